@@ -1,0 +1,128 @@
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const kafkaClusterID = "aWdneWJyaWRnZS10ZXN0cw"
+
+// jvmFlags trade peak speed for a quick start on few cores.
+var jvmFlags = []string{
+	"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:-BytecodeVerificationRemote",
+	"-Xms128m", "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+}
+
+// format writes each broker's properties and prepares its storage.
+func (k *KafkaServer) format(options KafkaOptions) {
+	k.t.Helper()
+	var controllers, voters []string
+	for i := range k.nodes {
+		controllers = append(controllers, FreeAddr(k.t))
+		voters = append(voters, fmt.Sprintf("%d@%s", i, controllers[i]))
+	}
+	for i, node := range k.nodes {
+		node.direct = FreeAddr(k.t)
+		node.flags = slices.Concat(jvmFlags, options.JVMFlags, []string{"-cp", filepath.Join(k.libs, "*")})
+		node.config = filepath.Join(k.dir, fmt.Sprintf("%d.properties", i))
+
+		properties := clusterProperties(len(k.nodes))
+		maps.Copy(properties, map[string]string{
+			"node.id":                  strconv.Itoa(i),
+			"log.dirs":                 filepath.ToSlash(filepath.Join(k.dir, strconv.Itoa(i))),
+			"listeners":                fmt.Sprintf("CLIENT://%s,DIRECT://%s,CONTROLLER://%s", node.behind, node.direct, controllers[i]),
+			"advertised.listeners":     fmt.Sprintf("CLIENT://%s,DIRECT://%s", node.advertised, node.direct),
+			"controller.quorum.voters": strings.Join(voters, ","),
+		})
+		maps.Copy(properties, options.Properties)
+		if options.Configure != nil {
+			options.Configure(i, properties)
+		}
+		must(k.t, "format Kafka's storage", node.format(properties))
+	}
+}
+
+func clusterProperties(brokers int) map[string]string {
+	replicas, majority := strconv.Itoa(brokers), strconv.Itoa(brokers/2+1)
+	return map[string]string{
+		"process.roles":                  "broker,controller",
+		"controller.listener.names":      "CONTROLLER",
+		"inter.broker.listener.name":     "DIRECT",
+		"listener.security.protocol.map": "CLIENT:PLAINTEXT,DIRECT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+		"auto.create.topics.enable":      "false",
+
+		"default.replication.factor":               replicas,
+		"min.insync.replicas":                      majority,
+		"offsets.topic.replication.factor":         replicas,
+		"offsets.topic.num.partitions":             "1",
+		"transaction.state.log.replication.factor": replicas,
+		"transaction.state.log.min.isr":            majority,
+		"transaction.state.log.num.partitions":     "1",
+
+		// Notice a dead broker or an abandoned transaction in seconds.
+		"broker.heartbeat.interval.ms":                                "500",
+		"broker.session.timeout.ms":                                   "4000",
+		"transaction.abort.timed.out.transaction.cleanup.interval.ms": "1000",
+		"group.initial.rebalance.delay.ms":                            "0",
+
+		"num.network.threads":            "1",
+		"num.io.threads":                 "2",
+		"background.threads":             "2",
+		"log.cleaner.dedupe.buffer.size": "4194304",
+	}
+}
+
+func (node *kafkaNode) format(properties map[string]string) error {
+	var file []byte
+	for name, value := range properties {
+		file = fmt.Appendf(file, "%s=%s\n", name, value)
+	}
+	if err := os.WriteFile(node.config, file, 0o600); err != nil {
+		return err
+	}
+	tool, err := node.java("kafka.tools.StorageTool", "format", "--cluster-id", kafkaClusterID, "--config", node.config)
+	if err != nil {
+		return err
+	}
+	if <-tool.done; !tool.cmd.ProcessState.Success() {
+		return fmt.Errorf("%s (KAFKA_LIBS must be an absolute path):\n%s%s", tool.cmd.ProcessState, tool.stdout.tail(), tool.stderr.tail())
+	}
+	return nil
+}
+
+func (node *kafkaNode) java(args ...string) (*child, error) {
+	return startChild(exec.Command("java", slices.Concat(node.flags, args)...))
+}
+
+func (k *KafkaServer) startJVMs(nodes []*kafkaNode) {
+	k.t.Helper()
+	for _, node := range nodes {
+		jvm, err := node.java("kafka.Kafka", node.config)
+		must(k.t, "start Kafka", err)
+		node.jvm = jvm
+	}
+	for _, node := range nodes {
+		must(k.t, "start Kafka", node.jvm.awaitListening(node.direct))
+		must(k.t, "start Kafka", node.jvm.awaitListening(node.behind))
+	}
+	admin := k.Admin()
+	must(k.t, "wait for Kafka", retry(func(ctx context.Context) error {
+		metadata, err := admin.BrokerMetadata(ctx)
+		if err != nil {
+			return err
+		}
+		for _, node := range nodes {
+			if id := slices.Index(k.nodes, node); !slices.Contains(metadata.Brokers.NodeIDs(), int32(id)) {
+				return fmt.Errorf("broker %d has not joined:\n%s", id, node.jvm.stderr.tail())
+			}
+		}
+		return nil
+	}))
+}

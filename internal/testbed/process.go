@@ -1,0 +1,121 @@
+package testbed
+
+import (
+	"io"
+	"maps"
+	"net/http"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Env is a set of environment variables, by their full names.
+type Env map[string]string
+
+// With returns a copy of e with changes applied.
+func (e Env) With(changes Env) Env {
+	merged := Env{}
+	maps.Copy(merged, e)
+	maps.Copy(merged, changes)
+	return merged
+}
+
+// Process is a running iggybridge.
+type Process struct {
+	*child
+	t    testing.TB
+	addr string
+}
+
+// StartBridge runs the binary in an empty folder and does not wait for it to be ready.
+// It inherits no BRIDGE_ variable, and BRIDGE_HTTP_ADDR is a free address unless env sets it.
+// The end of its log is shown if the test fails.
+func StartBridge(t testing.TB, env Env, args ...string) *Process {
+	t.Helper()
+	const httpAddr = "BRIDGE_HTTP_ADDR"
+	cmd := exec.Command(Binary(t), args...)
+	cmd.Dir = t.TempDir()
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "BRIDGE_") })
+	if env[httpAddr] == "" {
+		env = env.With(Env{httpAddr: FreeAddr(t)})
+	}
+	for name, value := range env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	c, err := startChild(cmd)
+	must(t, "start the bridge", err)
+	t.Cleanup(func() {
+		c.kill()
+		if t.Failed() {
+			t.Logf("log of bridge %d (%s):\n%s", cmd.Process.Pid, cmd.ProcessState, c.stderr.tail())
+		}
+	})
+	return &Process{child: c, t: t, addr: env[httpAddr]}
+}
+
+// Kill ends the process without warning and waits until it is gone.
+func (p *Process) Kill() { p.kill() }
+
+// Wait returns the exit code, or -1 after death by a signal. It fails the test if the process goes on running.
+func (p *Process) Wait() int {
+	p.t.Helper()
+	Eventually(p.t, "the bridge to exit", p.exited)
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool { return p.exited() }
+
+// Stdout returns the standard output so far.
+func (p *Process) Stdout() string { return p.stdout.String() }
+
+// Stderr returns the log so far.
+func (p *Process) Stderr() string { return p.stderr.String() }
+
+// PID returns the process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Addr returns the value of BRIDGE_HTTP_ADDR.
+func (p *Process) Addr() string { return p.addr }
+
+// Ready reports whether /readyz answers 200.
+func (p *Process) Ready() bool {
+	status, _ := p.Get("/readyz")
+	return status == http.StatusOK
+}
+
+// Get requests a path from the bridge. Without an answer, the status is 0 and the body says why.
+func (p *Process) Get(path string) (status int, body string) {
+	return p.request(http.MethodGet, path, "")
+}
+
+// Post is like Get, and sends the bearer token unless it is empty.
+func (p *Process) Post(path, bearer string) (status int, body string) {
+	return p.request(http.MethodPost, path, bearer)
+}
+
+var httpClient = &http.Client{Timeout: 2 * attemptTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func (p *Process) request(method, path, bearer string) (int, string) {
+	if p.addr == "off" {
+		return 0, "BRIDGE_HTTP_ADDR is off"
+	}
+	request, err := http.NewRequest(method, "http://"+p.addr+path, nil)
+	if err != nil {
+		return 0, err.Error()
+	}
+	if bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+bearer)
+	}
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return 0, err.Error()
+	}
+	return response.StatusCode, string(body)
+}

@@ -1,0 +1,101 @@
+// Package testbed runs the brokers and the built bridge for tests, all on loopback.
+//
+// Whatever a function starts is stopped when its test ends. Most functions and methods fail the
+// test rather than return an error, so call them from the test's own goroutine.
+//
+// These environment variables are optional:
+//
+//	KAFKA_LIBS       the folder printed by "kafka.sh fetch": use Apache Kafka in place of kfake
+//	OLD_NATS_SERVER  a nats-server binary older than 2.12
+//	TESTBED_BINARY   an iggybridge binary to run in place of a fresh build
+package testbed
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const (
+	// patience is long because it is only ever spent on a failing test or a starved machine.
+	patience = 90 * time.Second
+	// attemptTimeout gives up on a request to a broker that died, so that another can be asked.
+	attemptTimeout = 5 * time.Second
+	pollInterval   = 10 * time.Millisecond
+	retryInterval  = 50 * time.Millisecond
+)
+
+// shared holds what outlives single tests.
+var shared struct {
+	sync.Mutex
+	cleanups []func()
+}
+
+// Main runs the tests, stops the shared broker, removes the built binary and exits.
+// A package that calls [Kafka], [Binary] or [StartBridge] calls it from TestMain.
+func Main(m *testing.M) {
+	code := m.Run()
+	for _, cleanup := range shared.cleanups {
+		cleanup()
+	}
+	os.Exit(code)
+}
+
+func afterAllTests(cleanup func()) {
+	shared.Lock()
+	defer shared.Unlock()
+	shared.cleanups = append(shared.cleanups, cleanup)
+}
+
+// Eventually waits until cond holds, and fails the test if that takes more than 90 seconds.
+func Eventually(t testing.TB, what string, cond func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !cond(); time.Sleep(pollInterval) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %s for: %s", patience, what)
+		}
+	}
+}
+
+// retry repeats attempt until it succeeds or patience runs out, and returns its last error.
+func retry(attempt func(context.Context) error) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(retryInterval) {
+		ctx, cancel := context.WithTimeout(context.Background(), attemptTimeout)
+		err := attempt(ctx)
+		cancel()
+		if err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func must(t testing.TB, what string, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%s: %v", what, err)
+	}
+}
+
+var (
+	names      atomic.Int64
+	notInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
+)
+
+// Name returns a new name on every call, valid for a topic, stream, bucket or subject token.
+func Name(t testing.TB) string {
+	return fmt.Sprintf("%.40s-%d", notInNames.ReplaceAllString(t.Name(), "-"), names.Add(1))
+}
+
+func envOrSkip(t testing.TB, variable, meaning string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	if value == "" {
+		t.Skipf("set %s to %s", variable, meaning)
+	}
+	return value
+}
