@@ -1,0 +1,144 @@
+// Package iggytest simulates the metadata change log of an Apache Iggy cluster over HTTP, on loopback.
+//
+// It refuses what Iggy refuses and is as awkward as Iggy may be: pages end inside an op, history is evicted,
+// ids are reused, and deletes cascade in silence. Items come from a model of the entities and never from
+// the records, so [Server.State] is an independent check of any code that folds the log.
+//
+// It is not a message broker, and its rings evict by count alone, never by size.
+// Every method is safe for concurrent use.
+package iggytest
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+)
+
+// The credentials that a new server accepts.
+const (
+	Username = "iggy"
+	Password = "simulated-password"
+	Token    = "c2ltdWxhdGVk/YWNjZXNz+dG9rZW4="
+)
+
+// Options configure a [Server]. The zero value gives one node with Iggy's defaults.
+type Options struct {
+	// Seed decides the log id, the checksums and the random workload.
+	Seed uint64
+	// Nodes is the size of the cluster, 1 by default.
+	Nodes int
+	// ResourceCapacity and ActivityCapacity are how many records a node's rings hold: 65,536 and 16,384 by default.
+	ResourceCapacity, ActivityCapacity int
+	// FirstOp numbers the first op of a log, 1 by default.
+	FirstOp uint64
+	// MaxPage, if positive, makes each page hold a random number of entries from 0 to MaxPage.
+	MaxPage int
+	// Drift is the number of random ops committed between two pages of the current state.
+	Drift int
+	// Now is the clock of records and login tokens, [time.Now] by default. Timestamps never go back, even if it does.
+	Now func() time.Time
+	// TLS, if set, makes the nodes speak HTTPS.
+	TLS *tls.Config
+}
+
+// Server is a simulated cluster: one log, and the nodes that serve it.
+type Server struct {
+	opts  Options
+	nodes []*Node
+
+	mu        sync.Mutex // also guards the nodes' fields
+	model     *model
+	past      []History
+	pageRand  *rand.Rand // apart from the model's, so that reading does not change the workload
+	password  string
+	permitted bool
+}
+
+// Start starts a cluster with an empty log and no entities.
+func Start(opts Options) (*Server, error) {
+	if min(opts.Nodes, opts.ResourceCapacity, opts.ActivityCapacity, opts.MaxPage, opts.Drift) < 0 {
+		return nil, errors.New("iggytest: no count in Options may be negative")
+	}
+	opts.FirstOp = cmp.Or(opts.FirstOp, 1)
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	s := &Server{
+		opts:      opts,
+		model:     newModel(rand.New(rand.NewPCG(opts.Seed, 1))),
+		pageRand:  rand.New(rand.NewPCG(opts.Seed, 2)),
+		password:  Password,
+		permitted: true,
+	}
+	for range cmp.Or(opts.Nodes, 1) {
+		n, err := startNode(s)
+		if err != nil {
+			s.Close()
+			return nil, err
+		}
+		s.nodes = append(s.nodes, n)
+	}
+	return s, nil
+}
+
+// Close stops every node. The log and the state can still be inspected.
+func (s *Server) Close() {
+	for _, n := range s.nodes {
+		n.close()
+	}
+}
+
+// URLs returns the base address of each node.
+func (s *Server) URLs() []string {
+	urls := make([]string, len(s.nodes))
+	for i, n := range s.nodes {
+		urls[i] = n.URL()
+	}
+	return urls
+}
+
+// Node returns a node, counting from 0.
+func (s *Server) Node(i int) *Node { return s.nodes[i] }
+
+// LogID returns the id of the present log, as 32 hex digits.
+func (s *Server) LogID() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.model.log.id.String()
+}
+
+// HeadOp returns the last committed op, which may have left no record. It is 0 for an empty log.
+func (s *Server) HeadOp() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.model.log.head
+}
+
+// SetPassword changes the password of [Username]. Login tokens that were issued before stay valid.
+func (s *Server) SetPassword(password string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.password = password
+}
+
+// SetPermitted grants or withdraws the permission to read the log. Logins work either way.
+func (s *Server) SetPermitted(permitted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.permitted = permitted
+}
+
+// commit runs change as one op.
+func (s *Server) commit(change func(m *model)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.beginOp()
+	change(s.model)
+}
+
+func (s *Server) beginOp() {
+	s.model.begin(max(s.model.log.head+1, s.opts.FirstOp), uint64(max(s.opts.Now().UnixMicro(), 0)))
+}

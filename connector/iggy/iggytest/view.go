@@ -1,0 +1,180 @@
+package iggytest
+
+import (
+	"iter"
+	"sort"
+)
+
+const maxScan = 65536 // records for one page
+
+// view is what one node knows: the log, how much of each ring it has evicted, and the state.
+type view struct {
+	changeLog
+	evicted [ringCount]int
+	state   *state
+}
+
+func (v *view) answer(q query) page {
+	p := page{phase: "changes", status: statusOK, logID: v.id, oldestOp: 1, headOp: v.head}
+	if last := v.lastEvicted(q.groups); last != nil {
+		p.oldestOp, p.retainedSince = last.Op+1, last.Timestamp+1
+	}
+	switch q.from {
+	case "current":
+		p.phase = "current"
+		v.listItems(&p, q)
+	case "latest":
+		p.next = v.newestUpTo(v.head, q.groups)
+	case "earliest":
+		p.next = v.newestUpTo(p.oldestOp-1, q.groups)
+		q.limit = max(q.limit, 1) // an empty page would leave next on an evicted record
+		v.listRecords(&p, q)
+	default:
+		p.next = *q.after
+		if p.status = v.judge(p.next, q.groups); p.status == statusOK {
+			v.listRecords(&p, q)
+		}
+	}
+	return p
+}
+
+// judge decides whether the node can continue from c. The order of the cases is Iggy's.
+func (v *view) judge(c cursor, groups selection) status {
+	evictedFrom := func(groups selection) bool {
+		last := v.lastEvicted(groups)
+		return last != nil && c.compare(last) <= 0
+	}
+	switch r := v.retained(c); {
+	case c.logID != v.id:
+		return statusReset
+	case c.op > v.head:
+		return statusBehind
+	case r != nil && r.checksum != c.checksum:
+		return statusReset
+	case evictedFrom(groups):
+		return statusExpired
+	case r != nil || c.op == 0:
+		return statusOK
+	case evictedFrom(everyGroup):
+		return statusExpired
+	default:
+		return statusReset
+	}
+}
+
+// retained returns the record at the op and ordinal of c, if the node still has it.
+func (v *view) retained(c cursor) *Record {
+	for r := range ringCount {
+		kept := v.rings[r][v.evicted[r]:]
+		if i, found := sort.Find(len(kept), func(i int) int { return c.compare(&v.records[kept[i]]) }); found {
+			return &v.records[kept[i]]
+		}
+	}
+	return nil
+}
+
+// lastEvicted returns the newest record that the rings of these groups have lost, if any.
+func (v *view) lastEvicted(groups selection) *Record {
+	return v.newestOf(groups, func(r ring) int { return v.evicted[r] })
+}
+
+// newestUpTo returns the cursor of the last record that the rings of these groups had been given at op.
+func (v *view) newestUpTo(op uint64, groups selection) cursor {
+	return v.cursorAt(v.newestOf(groups, func(r ring) int {
+		return sort.Search(len(v.rings[r]), func(i int) bool { return v.records[v.rings[r][i]].Op > op })
+	}))
+}
+
+// newestOf returns the newest among the first count(r) records of each selected ring, or nil.
+func (v *view) newestOf(groups selection, count func(ring) int) *Record {
+	newest := -1
+	for r := range ringCount {
+		if n := count(r); n > 0 && groups.reads(r) {
+			newest = max(newest, v.rings[r][n-1])
+		}
+	}
+	if newest < 0 {
+		return nil
+	}
+	return &v.records[newest]
+}
+
+func (v *view) cursorAt(r *Record) cursor {
+	if r == nil {
+		return cursor{logID: v.id}
+	}
+	return cursor{logID: v.id, op: r.Op, checksum: r.checksum, ordinal: r.Ordinal}
+}
+
+// listRecords fills p with what follows p.next, and moves p.next.
+func (v *view) listRecords(p *page, q query) {
+	scanned := 0
+	for r := range v.scan(p.next, q) {
+		if r.Timestamp > q.until {
+			return
+		}
+		if scanned++; scanned > maxScan || q.groups.has(r.group) && !p.add(r.Raw, q.limit) {
+			p.hasMore = true
+			return
+		}
+		p.next = v.cursorAt(r)
+	}
+}
+
+// scan merges the selected rings, from the first record that is after c and not before q.since.
+func (v *view) scan(c cursor, q query) iter.Seq[*Record] {
+	var rest [ringCount][]int
+	for r, indexes := range v.rings {
+		if q.groups.reads(ring(r)) {
+			rest[r] = indexes[sort.Search(len(indexes), func(i int) bool {
+				record := &v.records[indexes[i]]
+				return c.compare(record) < 0 && record.Timestamp >= q.since
+			}):]
+		}
+	}
+	return func(yield func(*Record) bool) {
+		a, b := rest[resourceRing], rest[activityRing]
+		for len(a)+len(b) > 0 {
+			if len(a) == 0 || len(b) > 0 && b[0] < a[0] {
+				a, b = b, a
+			}
+			if !yield(&v.records[a[0]]) {
+				return
+			}
+			a = a[1:]
+		}
+	}
+}
+
+// listItems fills p with a page of the state as it is now, whatever it was at the anchor.
+func (v *view) listItems(p *page, q query) {
+	var token pageToken
+	if q.token == nil {
+		token = pageToken{anchor: v.newestUpTo(v.head, q.groups), mask: q.groups.mask()}
+		q.limit = max(q.limit, 1) // a token has to name an item
+	} else {
+		token = *q.token
+		p.status = v.judge(token.anchor, q.groups)
+		if p.status == statusOK && token.head > v.head {
+			p.status = statusBehind
+		}
+	}
+	p.next = token.anchor
+	if p.status != statusOK {
+		return
+	}
+	token.head = v.head
+	after := token.key + "\x00"
+	for g := token.group; g < groupCount; g, after = g+1, root {
+		if !q.groups.has(g) {
+			continue
+		}
+		for r := range v.state[g].from(after) {
+			if !p.add(r.item, q.limit) {
+				p.hasMore, p.token = true, &token
+				return
+			}
+			token.group, token.key = g, r.key
+		}
+	}
+}
