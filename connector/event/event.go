@@ -1,0 +1,123 @@
+// Package event defines the messages of the feed: CloudEvents 1.0 in structured JSON mode.
+package event
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// ContentType is the content-type header of every message of the feed.
+const ContentType = "application/cloudevents+json"
+
+// TypePrefix begins every event type.
+const TypePrefix = "iggy.metadata."
+
+// Kind is the first word of an event's type, or two for a marker.
+type Kind string
+
+// The kinds of event.
+const (
+	// KindChange carries a record, byte for byte as the server sent it.
+	KindChange Kind = "change"
+	// KindStarted carries a [Started], and opens an epoch.
+	KindStarted Kind = "rebuild.started"
+	// KindItem carries one entity of a snapshot.
+	KindItem Kind = "item"
+	// KindCompleted carries a [Completed].
+	KindCompleted Kind = "rebuild.completed"
+	// KindHeartbeat carries a [Heartbeat].
+	KindHeartbeat Kind = "heartbeat"
+)
+
+// KindOf returns the kind of an event type, or "" for one that this version does not know.
+func KindOf(eventType string) Kind {
+	tail, ours := strings.CutPrefix(eventType, TypePrefix)
+	switch word, _, _ := strings.Cut(tail, "."); {
+	case !ours:
+	case Kind(word) == KindChange, Kind(word) == KindItem:
+		return Kind(word)
+	case Kind(tail) == KindStarted, Kind(tail) == KindCompleted, Kind(tail) == KindHeartbeat:
+		return Kind(tail)
+	}
+	return ""
+}
+
+// An Event is one message of the feed.
+type Event struct {
+	// ID is the same for a change from any node, run or sink, and otherwise unique.
+	ID      string `json:"id"`
+	Source  string `json:"source"`
+	Type    string `json:"type"`
+	Subject string `json:"subject"`
+	// Time is zero for a record whose timestamp has no RFC 3339 form.
+	Time time.Time `json:"time"`
+	// LogID names the server's history, in which alone ids and ops mean anything.
+	LogID string `json:"logid"`
+	// Epoch names an unbroken run of the feed, and Seq counts its events from 1.
+	// A heartbeat's Seq is zero.
+	Epoch string `json:"epoch"`
+	Seq   uint64 `json:"seq,string"`
+	// PrevEpoch and PrevSeq name the last event before the one with Seq 1, if the bridge knew one.
+	PrevEpoch string          `json:"prevepoch"`
+	PrevSeq   uint64          `json:"prevseq,string"`
+	Data      json.RawMessage `json:"data"`
+}
+
+// Kind returns the kind of the event's type.
+func (e *Event) Kind() Kind { return KindOf(e.Type) }
+
+// Encode returns the event as JSON. Data is spliced in unchecked and unchanged.
+func (e *Event) Encode() []byte {
+	const fixedSize = 230 // of the names, the time and the counters
+	b := make([]byte, 0, fixedSize+len(e.ID)+len(e.Source)+len(e.Type)+len(e.Subject)+len(e.LogID)+len(e.Epoch)+len(e.Data))
+	b = append(b, `{"specversion":"1.0"`...)
+	b = appendText(b, `,"id":`, e.ID)
+	b = appendText(b, `,"source":`, e.Source)
+	b = appendText(b, `,"type":`, e.Type)
+	b = appendText(b, `,"subject":`, e.Subject)
+	if !e.Time.IsZero() {
+		b = append(e.Time.UTC().AppendFormat(append(b, `,"time":"`...), time.RFC3339Nano), '"')
+	}
+	b = append(b, `,"datacontenttype":"application/json"`...)
+	b = appendText(b, `,"logid":`, e.LogID)
+	b = appendText(b, `,"epoch":`, e.Epoch)
+	b = appendCount(b, `,"seq":"`, e.Seq)
+	b = appendText(b, `,"prevepoch":`, e.PrevEpoch)
+	b = appendCount(b, `,"prevseq":"`, e.PrevSeq)
+	b = append(append(b, `,"data":`...), e.Data...)
+	return append(b, '}')
+}
+
+func appendText(b []byte, name, text string) []byte {
+	if text == "" {
+		return b
+	}
+	b, _ = jsontext.AppendQuote(append(b, name...), text) // invalid UTF-8 is replaced
+	return b
+}
+
+// appendCount writes a string, since a CloudEvents integer has only 32 bits.
+func appendCount(b []byte, name string, n uint64) []byte {
+	if n == 0 {
+		return b
+	}
+	return append(strconv.AppendUint(append(b, name...), n, 10), '"')
+}
+
+// Decode reads one message of the feed.
+func Decode(message []byte) (Event, error) {
+	var e Event
+	if err := json.Unmarshal(message, &e); err != nil {
+		return Event{}, fmt.Errorf("not an event of the feed: %w", err)
+	}
+	if !strings.HasPrefix(e.Type, TypePrefix) || e.Epoch == "" || len(e.Data) == 0 {
+		return Event{}, errors.New("not an event of the feed: it lacks an iggy.metadata type, an epoch or data")
+	}
+	return e, nil
+}

@@ -1,0 +1,124 @@
+package iggy
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// MaxLimit is the most records or items that one page can hold.
+const MaxLimit = 1000
+
+// A Cursor names the end of a page in one history. It is opaque, and valid on every node.
+type Cursor string
+
+// A PageToken continues a listing of the current state. It is opaque.
+type PageToken string
+
+// ParseCursor checks the shape of a cursor. Only the server can tell whether it names a record.
+func ParseCursor(text string) (Cursor, error) {
+	if len(text) != 63 || !isOpaque(text, "mc1_") {
+		return "", errors.New(`a cursor is "mc1_" and 59 characters of base64url`)
+	}
+	return Cursor(text), nil
+}
+
+func parsePageToken(text string) (PageToken, error) {
+	if !isOpaque(text, "cs1_") {
+		return "", errors.New(`a page token is "cs1_" and base64url`)
+	}
+	return PageToken(text), nil
+}
+
+func isOpaque(text, prefix string) bool {
+	body, ok := strings.CutPrefix(text, prefix)
+	_, err := base64.RawURLEncoding.DecodeString(body)
+	return ok && err == nil && body != "" && !strings.ContainsAny(body, "\r\n")
+}
+
+// From is where a query without a cursor starts.
+type From string
+
+const (
+	// Earliest starts at the oldest op from which every selected ring is complete.
+	Earliest From = "earliest"
+	// Latest returns no records, only the cursor of the newest one.
+	Latest From = "latest"
+	// Current lists the state as items. Its pages are not a snapshot: the
+	// state moves while they are read.
+	Current From = "current"
+)
+
+// A Query asks for one page. It sets exactly one of From and After.
+type Query struct {
+	From  From
+	After Cursor
+	// Token continues a listing from Current.
+	Token PageToken
+	// Groups selects the records or items. The empty set means All.
+	Groups Groups
+	// Since and Until are inclusive bounds in microseconds since 1970, or zero
+	// for none. A page that Until cuts short looks like an idle log.
+	Since, Until uint64
+	// Limit is the most records or items to return, from 1 to MaxLimit.
+	Limit int
+
+	// LogID and MinHead are what the caller already knows of the history. They
+	// are not sent: an answer from another log id counts as Reset, and one from
+	// a head below MinHead as Behind.
+	LogID   string
+	MinHead uint64
+}
+
+// encode returns the URL query, or the rule by which the server would refuse it.
+func (q Query) encode() (string, error) {
+	if err := q.validate(); err != nil {
+		return "", fmt.Errorf("invalid query: %w", err)
+	}
+	var pairs []string
+	add := func(key, value string) {
+		if value != "" && value != "0" {
+			pairs = append(pairs, key+"="+value)
+		}
+	}
+	add("from", string(q.From))
+	add("after", string(q.After))
+	add("current_after", string(q.Token))
+	if !q.Groups.Has(future) {
+		add("groups", q.Groups.String())
+	}
+	add("since", strconv.FormatUint(q.Since, 10))
+	add("until", strconv.FormatUint(q.Until, 10))
+	add("limit", strconv.Itoa(q.Limit))
+	return strings.Join(pairs, "&"), nil
+}
+
+func (q Query) validate() error {
+	var cursorErr, tokenErr error
+	if q.After != "" {
+		_, cursorErr = ParseCursor(string(q.After))
+	}
+	if q.Token != "" {
+		_, tokenErr = parsePageToken(string(q.Token))
+	}
+	switch {
+	case (q.From == "") == (q.After == ""):
+		return errors.New("set exactly one of From and After")
+	case q.From != "" && q.From != Earliest && q.From != Latest && q.From != Current:
+		return fmt.Errorf("From is %q: use Earliest, Latest or Current", q.From) //nolint:staticcheck // a field's name
+	case q.Token != "" && q.From != Current:
+		return errors.New("a page token needs From: Current")
+	case q.From == Current && q.Groups != q.Groups.WithParents():
+		return errors.New("a listing of the current state must select the parents of its groups")
+	case (q.From == Latest || q.From == Current) && (q.Since != 0 || q.Until != 0):
+		return errors.New("time bounds need Earliest or a cursor")
+	case q.Until != 0 && q.Since > q.Until:
+		return errors.New("the time bounds are the wrong way round")
+	case q.Limit < 1 || q.Limit > MaxLimit:
+		return fmt.Errorf("the limit must be from 1 to %d", MaxLimit)
+	}
+	return cmp.Or(cursorErr, tokenErr)
+}
