@@ -60,7 +60,9 @@ func (k *KafkaServer) DeleteTopic(name string) {
 	k.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	deleted, err := k.Admin().DeleteTopic(ctx, name)
+	deleted, err := k.describe(ctx, name)
+	must(k.t, "find topic "+name, err)
+	_, err = k.Admin().DeleteTopic(ctx, name)
 	must(k.t, "delete topic "+name, err)
 	must(k.t, "see the deletion of "+name, retry(func(ctx context.Context) error {
 		topic, err := k.describe(ctx, name)
@@ -106,7 +108,8 @@ func (k *KafkaServer) Leader(topic string) int {
 }
 
 func (k *KafkaServer) describe(ctx context.Context, topic string) (kadm.TopicDetail, error) {
-	topics, err := k.Admin().ListTopics(ctx, topic)
+	// Asking for authorized operations keeps kadm from answering out of its cache.
+	topics, err := k.Admin().ListTopics(kadm.WithAuthorizedOps(ctx), topic)
 	if err != nil {
 		return kadm.TopicDetail{}, err
 	}

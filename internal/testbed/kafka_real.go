@@ -16,7 +16,7 @@ const kafkaClusterID = "aWdneWJyaWRnZS10ZXN0cw"
 
 // jvmFlags trade peak speed for a quick start on few cores.
 var jvmFlags = []string{
-	"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-XX:-BytecodeVerificationRemote",
+	"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
 	"-Xms128m", "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 }
 
@@ -92,7 +92,7 @@ func (node *kafkaNode) format(properties map[string]string) error {
 		return err
 	}
 	if <-tool.done; !tool.cmd.ProcessState.Success() {
-		return fmt.Errorf("%s (KAFKA_LIBS must be an absolute path):\n%s%s", tool.cmd.ProcessState, tool.stdout.tail(), tool.stderr.tail())
+		return fmt.Errorf("%s (check Java and KAFKA_LIBS, an absolute path):\n%s%s", tool.cmd.ProcessState, tool.stdout.tail(), tool.stderr.tail())
 	}
 	return nil
 }
