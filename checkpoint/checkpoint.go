@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 )
 
@@ -34,6 +35,17 @@ type Progress struct {
 	Position Position    `json:"position"`
 	Feed     Feed        `json:"feed"`
 	Rebuild  Rebuild     `json:"rebuild"`
+}
+
+// Abandon gives up the position, so that only a snapshot can follow.
+func (p *Progress) Abandon(reason event.Reason) {
+	p.Position.Abandon()
+	p.Feed.Closed = true
+	if reason == event.Initial {
+		p.Rebuild.Owe(reason, 0)
+	} else {
+		p.Rebuild.Owe(reason, iggy.Known)
+	}
 }
 
 // A Lease names the bridge that writes to a destination. It only says whom to

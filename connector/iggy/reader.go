@@ -10,6 +10,8 @@ import (
 const (
 	// doubtLimit is how long a node that is down or behind can put off a rebuild.
 	doubtLimit = 15 * time.Second
+	// secondOpinionLimit is how long a node's answer waits for those of the others.
+	secondOpinionLimit = 4 * time.Second
 	// surveyInterval is how often the other nodes are asked for their heads.
 	surveyInterval = time.Second
 )
@@ -66,9 +68,9 @@ func (r *Reader) Read(ctx context.Context, q Query) (Page, error) {
 	page, err := r.current.read(ctx, q)
 	best := answer{r.current, page, err}
 	if !best.is(OK) || q.From == Earliest {
-		answers := r.askOthers(ctx, q, best)
+		asked, answers := time.Now(), r.askOthers(ctx, q, best)
 		if best = deepest(answers); !best.is(OK) {
-			return r.verdict(answers)
+			return r.verdict(answers, asked)
 		}
 		r.move(best.node, "it can serve the cursor")
 	}
@@ -99,6 +101,9 @@ func (r *Reader) move(to *node, why string) {
 func (r *Reader) askOthers(ctx context.Context, q Query, first answer) []answer {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	if first.err == nil {
+		defer time.AfterFunc(secondOpinionLimit, cancel).Stop()
+	}
 	arrived := make(chan answer, len(r.client.nodes))
 	for _, n := range r.client.nodes {
 		if n != first.node {
@@ -133,7 +138,7 @@ func deepest(answers []answer) answer {
 }
 
 // verdict sums up answers of which none is OK.
-func (r *Reader) verdict(answers []answer) (Page, error) {
+func (r *Reader) verdict(answers []answer, asked time.Time) (Page, error) {
 	var (
 		lost    *answer
 		waiting []error // why each of the other nodes has no say
@@ -156,7 +161,7 @@ func (r *Reader) verdict(answers []answer) (Page, error) {
 	case lost == nil:
 		return Page{}, errors.Join(waiting...)
 	case r.doubtSince.IsZero():
-		r.doubtSince = time.Now()
+		r.doubtSince = asked
 	}
 	r.move(lost.node, "it answers")
 	if len(waiting) > 0 && time.Since(r.doubtSince) < r.doubtLimit {

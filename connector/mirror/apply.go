@@ -31,11 +31,7 @@ func (s *State) Apply(r iggy.Record) ([]Change, error) {
 		return nil, fmt.Errorf("the %.80q record of op %d is %w: %w", r.Kind, r.Op, ErrNotUnderstood, err)
 	}
 	for _, c := range p.changes {
-		if c.After == nil {
-			s.tree(c.Group).Delete(c.Subject)
-		} else {
-			s.tree(c.Group).Set(c.Subject, c.After)
-		}
+		s.Set(c.Group, c.Subject, c.After)
 	}
 	return p.changes, nil
 }

@@ -69,9 +69,18 @@ func (s *State) Put(item iggy.Item) error {
 		return fmt.Errorf("an item is %w", ErrNotUnderstood)
 	}
 	if s.groups.Has(item.Group) {
-		s.tree(item.Group).Set(item.Subject, append([]byte{}, item.Raw...))
+		s.Set(item.Group, item.Subject, append([]byte{}, item.Raw...))
 	}
 	return nil
+}
+
+// Set stores raw itself as one entity of a single group, or removes that entity alone if raw is nil.
+func (s *State) Set(group iggy.Groups, subject string, raw []byte) {
+	if raw == nil {
+		s.tree(group).Delete(subject)
+	} else {
+		s.tree(group).Set(subject, raw)
+	}
 }
 
 // Get returns the JSON of one entity of a single group, or nil.

@@ -1,0 +1,108 @@
+package connector
+
+import (
+	"context"
+
+	"iggybridge/checkpoint"
+)
+
+// A Sink is the simplest place to publish to. [AtLeastOnce] makes a [Destination] of it.
+type Sink interface {
+	// Publish stores the messages in order, and returns once they are all
+	// acknowledged. After an error they are offered again, so none may overtake
+	// one that failed. It may return a [*TooLargeError].
+	Publish(ctx context.Context, messages []Message) error
+}
+
+// An AuditedSink can tell when what it published is gone. Its Publish is also
+// called with no messages, so that it can check on an idle destination.
+type AuditedSink interface {
+	Sink
+	// Open connects if need be, and creates what is missing. It reports whether
+	// the destination fails to match the saved checkpoint, as [Grant.Lost] does.
+	Open(ctx context.Context, saved checkpoint.Checkpoint) (lost bool, err error)
+	// Receipt identifies the last message that Open found or Publish stored.
+	Receipt() checkpoint.Receipt
+}
+
+// A Store keeps one checkpoint for one process. [*checkpoint.File] is one.
+type Store interface {
+	// Load returns the zero checkpoint if none was saved.
+	Load() (checkpoint.Checkpoint, error)
+	Save(checkpoint.Checkpoint) error
+}
+
+// AtLeastOnce saves the checkpoint in store after sink has acknowledged. A crash
+// between the two repeats events, with the same ids, epoch and seq. If sink is
+// a [Loader], the result is a [StateDestination].
+func AtLeastOnce(sink Sink, store Store) Destination {
+	audited, ok := sink.(AuditedSink)
+	if !ok {
+		audited = unaudited{sink}
+	}
+	dest := &atLeastOnce{sink: audited, store: store}
+	if loader, ok := sink.(Loader); ok {
+		return struct {
+			Destination
+			Loader
+		}{dest, loader}
+	}
+	return dest
+}
+
+type atLeastOnce struct {
+	sink  AuditedSink
+	store Store
+	saved checkpoint.Checkpoint
+	lost  bool
+}
+
+func (a *atLeastOnce) Look(ctx context.Context) (_ checkpoint.Checkpoint, err error) {
+	if a.saved, err = a.store.Load(); err == nil {
+		a.lost, err = a.sink.Open(ctx, a.saved)
+	}
+	return a.saved, err
+}
+
+func (a *atLeastOnce) Acquire(context.Context) (Grant, error) {
+	return Grant{Checkpoint: a.saved, Lost: a.lost, MaxBatch: 1000}, nil
+}
+
+func (a *atLeastOnce) Commit(ctx context.Context, messages []Message, next checkpoint.Checkpoint) error {
+	// Consumers must not see an epoch that a restart would not know of. The
+	// writer commits an epoch's first event alone, so nothing else has moved.
+	if len(messages) > 0 && next.Feed.Epoch != a.saved.Feed.Epoch {
+		opening := a.saved
+		opening.Feed = next.Feed
+		opening.Feed.Seq = 0
+		if err := a.save(opening); err != nil {
+			return err
+		}
+	}
+	if err := a.sink.Publish(ctx, messages); err != nil {
+		return err
+	}
+	next.Receipt = a.sink.Receipt()
+	return a.save(next)
+}
+
+func (a *atLeastOnce) save(c checkpoint.Checkpoint) error {
+	c.Lease.Holder = "" // the store admits one process, so a restart has nobody to wait for
+	if err := a.store.Save(c); err != nil {
+		return err
+	}
+	a.saved = c
+	return nil
+}
+
+type unaudited struct{ Sink }
+
+func (unaudited) Open(context.Context, checkpoint.Checkpoint) (bool, error) { return false, nil }
+func (unaudited) Receipt() checkpoint.Receipt                               { return checkpoint.Receipt{} }
+
+func (u unaudited) Publish(ctx context.Context, messages []Message) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	return u.Sink.Publish(ctx, messages)
+}
