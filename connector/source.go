@@ -54,7 +54,7 @@ func (s *patientSource) Read(ctx context.Context, q iggy.Query) (iggy.Page, erro
 		s.monitor.failed(CauseIggy, err)
 		if !s.failingSince.IsZero() && time.Since(s.failingSince) > s.patience {
 			return iggy.Page{}, errSourceGone
-		} else if attempt == readAttempts || q.From != iggy.Current {
+		} else if attempt == readAttempts {
 			return iggy.Page{}, errUnanswered
 		}
 		sleep(ctx, time.Duration(attempt)*100*time.Millisecond, nil)
