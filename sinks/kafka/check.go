@@ -1,0 +1,80 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+// Check tries the connection, the permissions and the topics, and reports on
+// each. With brokerCheckpoint it includes what transactions need. It writes
+// nothing, creates nothing and does not disturb a running bridge, so it cannot
+// tell whether a topic that is still missing will be readable and writable.
+func (s *sink) Check(ctx context.Context, brokerCheckpoint bool, report func(what string, err error)) {
+	c := newCluster(s.cfg)
+	defer c.close()
+	_, err := c.metadata(ctx)
+	if report("connect to "+strings.Join(s.cfg.Brokers, ","), err); err != nil {
+		return
+	}
+
+	messages := newPartition(c, s.messages.topic)
+	defer messages.leader.close()
+	checkTopic(ctx, messages, report)
+	if !brokerCheckpoint {
+		return
+	}
+	checkpoints := newPartition(c, s.checkpoints.topic)
+	defer checkpoints.leader.close()
+	if held, readable := checkTopic(ctx, checkpoints, report); readable {
+		_, err := lastCheckpoint(ctx, checkpoints, held)
+		report("read the checkpoint", err)
+	}
+
+	// Any broker checks the ACL before it finds that no producer has this number.
+	nobody := coordinator{producer: anonymous}
+	nobody.producer.transactionalID = transactionalID(messages.name)
+	err = endTransaction(ctx, &c.link, nobody.producer, false)
+	if _, answered := errors.AsType[kafkago.Error](err); answered && !isAny(err, kafkago.TransactionalIDAuthorizationFailed) {
+		err = nil
+	}
+	report("use the transactional id "+nobody.producer.transactionalID, nobody.explain("try a transaction", err))
+}
+
+func checkTopic(ctx context.Context, p *partition, report func(string, error)) (held span, readable bool) {
+	leader, allowed, err := p.cluster.locate(ctx, p.topic)
+	if isAny(err, kafkago.UnknownTopicOrPartition) {
+		report("create the missing topic "+p.name, p.cluster.create(ctx, p.topic, true))
+		return held, false
+	}
+	if report("find topic "+p.name, err); err != nil {
+		return held, false
+	}
+	p.leader.point(leader)
+
+	if found, err := p.cluster.describe(ctx, p.topic); err != nil {
+		report("settings of topic "+p.name, err)
+	} else if found != nil {
+		report("settings of topic "+p.name, p.fits(found))
+	} else {
+		report("settings of topic "+p.name+" are hidden without DescribeConfigs: see to "+p.needs(), nil)
+	}
+
+	const mayWrite, notTold = 1 << 4, math.MinInt32
+	if allowed != notTold {
+		var err error
+		if allowed&mayWrite == 0 {
+			err = p.explain("Write", kafkago.TopicAuthorizationFailed)
+		}
+		report("write to topic "+p.name, err)
+	}
+
+	if held, err = p.span(ctx, settleTime); err == nil {
+		_, err = p.fetch(ctx, committed, max(held.start, held.stable-1), 0, nil)
+	}
+	report("read topic "+p.name, err)
+	return held, err == nil
+}

@@ -1,0 +1,56 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	kafkago "github.com/segmentio/kafka-go"
+)
+
+// patience bounds the wait for one answer, and the retries of one step.
+const patience = 5 * time.Second
+
+var errMalformed = errors.New("malformed answer from Kafka")
+
+// errorOf turns an answer's error code into an error.
+func errorOf(code int16) error {
+	if code == 0 {
+		return nil
+	}
+	return kafkago.Error(code)
+}
+
+func isAny(err error, codes ...kafkago.Error) bool {
+	code, ok := errors.AsType[kafkago.Error](err)
+	return ok && slices.Contains(codes, code)
+}
+
+// unsettled reports whether the cluster is electing a leader or spreading the news of a topic.
+func unsettled(err error) bool {
+	code, ok := errors.AsType[kafkago.Error](err)
+	return ok && code.Temporary() || busy(err) || isAny(err, kafkago.OffsetNotAvailable)
+}
+
+// busy reports whether the coordinator is still ending the last transaction.
+func busy(err error) bool { return isAny(err, kafkago.ConcurrentTransactions) }
+
+// retry repeats try while its error is worth it. The first waits are short,
+// because back-to-back commits nearly always find the coordinator busy.
+func retry(ctx context.Context, limit time.Duration, worthIt func(error) bool, try func() error) error {
+	return backoff.Retry(func() error {
+		err := try()
+		if err != nil && !worthIt(err) {
+			return backoff.Permanent(err)
+		}
+		return err
+	}, backoff.WithContext(backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(time.Millisecond),
+		backoff.WithMultiplier(1.3),
+		backoff.WithRandomizationFactor(0.1),
+		backoff.WithMaxInterval(100*time.Millisecond),
+		backoff.WithMaxElapsedTime(limit),
+	), ctx))
+}

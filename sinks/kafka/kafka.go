@@ -1,0 +1,125 @@
+// Package kafka delivers the feed, or the current state, to partition 0 of a Kafka topic.
+//
+// [Events] and [State] each work in one of two ways. Given to a pipeline as a
+// [connector.Destination], they commit messages and checkpoint in one
+// transaction, and a read_committed consumer sees every message once. Given to
+// [connector.AtLeastOnce], they need neither transactions nor a checkpoint topic.
+//
+// Check, Scan and Load have connections of their own and may be called at any
+// time. The other methods are for one goroutine.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"regexp"
+	"time"
+
+	"iggybridge/connector"
+)
+
+// Config says where a sink writes. Only Brokers is required.
+type Config struct {
+	// Brokers are host:port addresses, from which the rest of the cluster is found.
+	Brokers []string
+	// Topic is created if it is missing, and never altered.
+	Topic string
+	// Replication applies to the topics that the sink creates. Zero means the broker's default.
+	Replication int
+	// Retention applies to an events topic that the sink creates. Zero means
+	// the broker's default, and a negative one means for ever.
+	Retention time.Duration
+	// Compression is none (the default), gzip, snappy, lz4 or zstd.
+	Compression string
+	// TLS is nil for plain connections.
+	TLS *tls.Config
+	// SASL is empty, plain, scram-sha-256 or scram-sha-512.
+	SASL string
+	// Credentials is called for every SASL login, so that a rotated secret is
+	// picked up. It must be safe for concurrent use.
+	Credentials func() (username, password string, err error)
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+}
+
+// Events is the sink of the feed. A record's key is the event's subject, or its type where it has none.
+type Events struct{ sink }
+
+// State is the sink of the current state: a compacted topic with a key for each entity.
+type State struct{ sink }
+
+var (
+	_ connector.Destination      = (*Events)(nil)
+	_ connector.AuditedSink      = (*Events)(nil)
+	_ connector.StateDestination = (*State)(nil)
+	_ connector.AuditedSink      = (*State)(nil)
+)
+
+// NewEvents checks cfg and does not connect. The default topic is iggy.metadata.
+func NewEvents(cfg Config) (*Events, error) {
+	cfg.Topic = cmp.Or(cfg.Topic, "iggy.metadata")
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	return &Events{newSink(cfg, eventsTopic(cfg.Topic, cfg.Retention))}, nil
+}
+
+// NewState checks cfg and does not connect. The default topic is iggy.metadata.state.
+func NewState(cfg Config) (*State, error) {
+	cfg.Topic = cmp.Or(cfg.Topic, "iggy.metadata.state")
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	return &State{newSink(cfg, stateTopic(cfg.Topic))}, nil
+}
+
+// Load visits every committed write that the topic still holds, in order.
+func (s *State) Load(ctx context.Context, visit func(connector.Message)) error {
+	p, held, err := s.openReader(ctx, patience)
+	if err != nil {
+		return err
+	}
+	defer p.leader.close()
+	if err := p.requireSettled(held); err != nil {
+		return err
+	}
+	return p.read(ctx, held.start, held.stable, func(r record) error {
+		visit(r.message())
+		return nil
+	})
+}
+
+// topicName leaves room for the checkpoint's suffix within Kafka's 249 characters.
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,238}$`)
+
+func (c *Config) validate() error {
+	var errs []error
+	require := func(ok bool, format string, args ...any) {
+		if !ok {
+			errs = append(errs, fmt.Errorf(format, args...))
+		}
+	}
+	require(len(c.Brokers) > 0, "no Kafka broker is given (BRIDGE_KAFKA_BROKERS)")
+	for i, addr := range c.Brokers {
+		_, port, _ := net.SplitHostPort(addr)
+		// The address is not shown, as it may be a URL with a password.
+		require(portNumber.MatchString(port), "Kafka broker number %d is not host:port (BRIDGE_KAFKA_BROKERS)", i+1)
+	}
+	require(topicName.MatchString(c.Topic) && c.Topic != "." && c.Topic != "..",
+		"%q is no name for a topic: use up to 238 letters, digits, dots, dashes and underscores", c.Topic)
+	require(c.Replication >= 0 && c.Replication <= math.MaxInt16, "%d is no number of replicas (BRIDGE_KAFKA_REPLICATION)", c.Replication)
+	_, known := codecs[c.Compression]
+	require(known, "unknown compression %q: use none, gzip, snappy, lz4 or zstd", c.Compression)
+	_, known = mechanisms[c.SASL]
+	require(known || c.SASL == "", "unknown SASL mechanism %q: use plain, scram-sha-256 or scram-sha-512", c.SASL)
+	require(c.SASL == "" || c.Credentials != nil, "SASL needs a user name and a password")
+	return errors.Join(errs...)
+}
+
+var portNumber = regexp.MustCompile(`^[0-9]{1,5}$`)

@@ -1,0 +1,118 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"hash/crc32"
+	"time"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+)
+
+// settleTime is how long a reader that can do without an open transaction waits for it.
+const settleTime = 100 * time.Millisecond
+
+// A ledger is the partition of the messages, with the means to notice that it has lost some.
+type ledger struct {
+	*partition
+	receipt checkpoint.Receipt
+	// end is the next offset, unless somebody else writes to the topic or replaces it.
+	end int64
+}
+
+func receiptFor(end int64, key, value []byte) checkpoint.Receipt {
+	return checkpoint.Receipt{End: end, CRC: crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)}
+}
+
+// resume reports whether the topic fails to match a checkpoint. If self is a
+// transactional producer, a message of its own beyond the checkpoint shows
+// that the checkpoint was rolled back.
+func (l *ledger) resume(ctx context.Context, saved checkpoint.Checkpoint, self producer) (lost bool, err error) {
+	held, err := l.span(ctx, settleTime)
+	if err != nil {
+		return false, err
+	}
+	l.receipt, l.end = saved.Receipt, held.end
+	if saved.Exists() {
+		intact, err := l.holdsReceipt(ctx, held.start, held.end)
+		if err != nil {
+			return false, err
+		}
+		if intact && self != anonymous {
+			beyond, err := l.last(ctx, max(held.start, l.receipt.End), held.stable, func(r record) bool { return r.producer == self.id })
+			if err != nil {
+				return false, err
+			}
+			intact = beyond == nil
+		}
+		if intact {
+			return false, nil
+		}
+	}
+
+	newest, err := l.last(ctx, held.start, held.stable, func(r record) bool { return bytes.Equal(r.headers, l.encoder.headers) })
+	if l.receipt = (checkpoint.Receipt{}); newest != nil {
+		l.receipt = receiptFor(newest.offset+1, newest.key, newest.value)
+	}
+	return saved.Exists() || newest != nil || held.start > 0, err
+}
+
+// holdsReceipt is false if the topic stops short of the last message, or has
+// another in its place. One that retention or compaction took is not missed.
+func (l *ledger) holdsReceipt(ctx context.Context, start, end int64) (bool, error) {
+	holds := l.receipt.End <= end
+	if !holds || l.receipt.End <= start {
+		return holds, nil
+	}
+	err := l.walk(ctx, uncommitted, l.receipt.End-1, l.receipt.End, func(r record) error {
+		holds = receiptFor(r.offset+1, r.key, r.value) == l.receipt
+		return nil
+	})
+	return holds, err
+}
+
+// audit takes the end at which the topic was found. If that is a surprise, it looks for the last message.
+func (l *ledger) audit(ctx context.Context, end int64) error {
+	if end == l.end {
+		return nil
+	}
+	start, err := l.offset(ctx, earliest, uncommitted)
+	if err != nil {
+		return err
+	}
+	holds, err := l.holdsReceipt(ctx, start, end)
+	if err == nil && !holds {
+		return l.explain("Write", errRolledBack)
+	}
+	return err
+}
+
+// expect returns the receipt that store will most likely return.
+func (l *ledger) expect(messages []connector.Message) checkpoint.Receipt {
+	if len(messages) == 0 {
+		return l.receipt
+	}
+	last := &messages[len(messages)-1]
+	return receiptFor(l.end+int64(len(messages)), []byte(keyOf(last)), last.Body)
+}
+
+// store appends messages, or with none only checks on the topic. The caller
+// adopts the receipt once the messages are final.
+func (l *ledger) store(ctx context.Context, by producer, messages []connector.Message) (receipt checkpoint.Receipt, err error) {
+	var first, end int64
+	if receipt = l.expect(messages); len(messages) > 0 {
+		first, end, err = l.append(ctx, by, messages)
+		receipt.End = end
+	} else {
+		end, err = l.offset(ctx, latest, uncommitted)
+		first = end
+	}
+	if err == nil {
+		err = l.audit(ctx, first)
+	}
+	if err == nil {
+		l.end = end
+	}
+	return receipt, err
+}
