@@ -31,16 +31,14 @@ type Event struct {
 }
 
 // Decode reads one message of the feed. The result shares no memory with it.
+// If only the data cannot be read, the error wraps [ErrNotUnderstood] and the envelope is set.
 func Decode(message []byte) (Event, error) {
 	envelope, err := event.Decode(message)
 	if err != nil {
 		return Event{}, err
 	}
-	return decodeData(envelope)
-}
-
-func decodeData(envelope event.Event) (e Event, err error) {
-	switch e.Event = envelope; e.Kind() {
+	e := Event{Event: envelope}
+	switch e.Kind() {
 	case event.KindChange:
 		e.Record, err = decodeRecord(e.Data)
 	case event.KindItem:
@@ -58,7 +56,7 @@ func decodeData(envelope event.Event) (e Event, err error) {
 		err = json.Unmarshal(e.Data, e.Heartbeat)
 	}
 	if err != nil {
-		return Event{}, fmt.Errorf("event %.80q is %w: %w", e.ID, ErrNotUnderstood, err)
+		return Event{Event: envelope}, fmt.Errorf("event %.80q is %w: %w", e.ID, ErrNotUnderstood, err)
 	}
 	return e, nil
 }

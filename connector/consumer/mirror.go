@@ -58,13 +58,10 @@ func (m *Mirror) Current() bool { return m.View().Current() }
 // [ErrNotUnderstood], the mirror has stopped until the next rebuild. Any other
 // means that the message was not an event, and was left out.
 func (m *Mirror) Apply(message []byte) error {
-	envelope, err := event.Decode(message)
-	if err != nil {
+	e, err := Decode(message)
+	if err != nil && !errors.Is(err, ErrNotUnderstood) {
 		return err
 	}
-	e, err := decodeData(envelope)
-	e.Event = envelope
-
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch place := m.sequence.Observe(e); {

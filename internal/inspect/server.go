@@ -1,0 +1,144 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+	"iggybridge/connector/iggy"
+	"iggybridge/connector/mirror"
+)
+
+// A server is what a sink is held against. Its snapshot is kept from one check
+// to the next, so that a sink which trails a busy server can still reach it.
+type server struct {
+	source connector.Source
+	groups iggy.Groups
+
+	snapshot *connector.Snapshot // nil when a new one is needed
+	cursor   iggy.Cursor         // at or before the snapshot
+	// newest holds each group's last record up to the snapshot. Equal state is not
+	// enough: a sink that lacks one of these has stopped.
+	newest map[iggy.Groups]checkpoint.Mark
+}
+
+func (s *server) load(ctx context.Context) error {
+	if s.snapshot != nil {
+		return nil
+	}
+	latest, err := s.read(ctx, iggy.Query{From: iggy.Latest, Groups: s.groups})
+	if err != nil {
+		return err
+	}
+	snapshot, err := connector.TakeSnapshot(ctx, s.source, s.groups)
+	if err != nil {
+		return err
+	}
+	s.newest = map[iggy.Groups]checkpoint.Mark{}
+	// Asked for both rings, the server would start where the shorter one does.
+	for _, ring := range []iggy.Groups{iggy.Resource, iggy.Activity} {
+		q := iggy.Query{From: iggy.Earliest, Groups: ring, LogID: snapshot.LogID, MinHead: snapshot.Op}
+		err := s.walk(ctx, q, func(r iggy.Record) bool {
+			if r.Op <= snapshot.Op {
+				s.newest[iggy.GroupNamed(r.Group)] = checkpoint.MarkOf(r)
+			}
+			return r.Op <= snapshot.Op
+		})
+		if err != nil {
+			return err
+		}
+	}
+	s.snapshot, s.cursor = &snapshot, latest.Next
+	return nil
+}
+
+func (s *server) read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
+	q.Limit = iggy.MaxLimit
+	page, err := s.source.Read(ctx, q)
+	if err == nil && page.Status != iggy.OK {
+		err = fmt.Errorf("the server answered %q", page.Status)
+	}
+	return page, err
+}
+
+// walk visits records until it is told to stop or the log ends.
+func (s *server) walk(ctx context.Context, q iggy.Query, visit func(iggy.Record) bool) error {
+	for {
+		page, err := s.read(ctx, q)
+		if err != nil {
+			return err
+		}
+		for _, r := range page.Records {
+			if !visit(r) {
+				return nil
+			}
+		}
+		if !page.HasMore {
+			return nil
+		}
+		q.From, q.After = "", page.Next
+	}
+}
+
+// A position is how far a sink has come.
+type position struct {
+	logID  string
+	groups iggy.Groups
+	// op is complete. Of later ops the sink holds the records up to tail, if any.
+	op   uint64
+	tail checkpoint.Mark
+}
+
+// meet brings the snapshot up to a sink that is ahead of it. If the two cannot
+// be compared, it says why in v.
+func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
+	if at.logID != s.snapshot.LogID {
+		v.addf("stale: the sink follows the log %.80q, and the server has %q", at.logID, s.snapshot.LogID)
+		s.snapshot = nil // either may be the older
+		return false
+	}
+	var owed checkpoint.Mark
+	for group := range at.groups.Each() {
+		if owed.Before(s.newest[group]) {
+			owed = s.newest[group]
+		}
+	}
+	if at.op < owed.Op && at.tail.Before(owed) {
+		reached := max(at.op, at.tail.Op)
+		v.addf("stale: the sink ends at op %d, and lacks the server's record of op %d", reached, owed.Op)
+		v.catchingUp = fmt.Sprint(at.op, at.tail)
+		if s.snapshot.Advance(ctx, s.source, s.snapshot.Op) != nil {
+			s.snapshot = nil // the server may have been restored, and lack that record too
+		}
+		return false
+	}
+	if err := s.snapshot.Advance(ctx, s.source, max(at.op, s.snapshot.Op)); err != nil {
+		v.addf("the server does not confirm op %d, which the sink has reached: %v", at.op, err)
+		s.snapshot = nil
+		return false
+	}
+	v.op = s.snapshot.Op
+	return true
+}
+
+// differences returns what would turn a sink's state into the snapshot's.
+func (s *server) differences(sink *mirror.State, groups iggy.Groups) []mirror.Change {
+	return slices.DeleteFunc(slices.Collect(mirror.Diff(sink, s.snapshot.State)), func(c mirror.Change) bool {
+		return c.Before == nil && !groups.Has(c.Group)
+	})
+}
+
+func (v *verdict) addChanges(changes []mirror.Change) {
+	for _, c := range changes {
+		switch {
+		case c.Before == nil:
+			v.addf("missing %s at op %d: the server has %s", c.Subject, v.op, printable(c.After))
+		case c.After == nil:
+			v.addf("extra %s at op %d: the sink has %s", c.Subject, v.op, printable(c.Before))
+		default:
+			v.addf("different %s at op %d: the sink has %s and the server has %s", c.Subject, v.op, printable(c.Before), printable(c.After))
+		}
+	}
+}
