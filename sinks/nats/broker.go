@@ -1,0 +1,121 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+)
+
+const (
+	// lastEventHeader, on a checkpoint, is a time of the server's not after its last event was stored.
+	lastEventHeader = "Iggybridge-Last-Event"
+	// auditInterval is how often a busy writer checks that its last event is still there.
+	auditInterval = time.Second
+)
+
+// brokerState is what a sink knows of the checkpoint in its stream.
+type brokerState struct {
+	found checkpoint.Checkpoint
+	// fence is the checkpoint's sequence. The server refuses a write that expects another.
+	fence uint64
+	// lastEvent is zero if no event is expected in the stream.
+	lastEvent time.Time
+}
+
+// Look implements [connector.Destination].
+func (s *sink) Look(ctx context.Context) (checkpoint.Checkpoint, error) {
+	err := s.prepare(ctx, true)
+	if err == nil {
+		s.broker, err = s.readCheckpoint(ctx, s.link)
+	}
+	return s.broker.found, err
+}
+
+func (s *sink) readCheckpoint(ctx context.Context, l *link) (state brokerState, err error) {
+	m, err := s.get(ctx, l, lookup{LastOn: s.checkpoint})
+	if m == nil {
+		return state, err
+	}
+	if state.fence = m.Seq; isMarker(m.Header) {
+		return state, nil
+	}
+	state.lastEvent, _ = time.Parse(time.RFC3339Nano, m.Header.Get(lastEventHeader))
+	if state.found, err = checkpoint.Decode(m.Data); err != nil {
+		return state, fmt.Errorf("subject %s of %s: %w", s.checkpoint, s.title, err)
+	}
+	return state, nil
+}
+
+// Acquire implements [connector.Destination]. It writes nothing: the first
+// commit replaces the checkpoint that Look found, which fences every other writer.
+func (s *sink) Acquire(ctx context.Context) (grant connector.Grant, err error) {
+	grant = connector.Grant{Checkpoint: s.broker.found, MaxBatch: s.maxBatch}
+	if grant.Checkpoint.Exists() {
+		grant.Lost, err = s.eventsLost(ctx)
+	} else {
+		grant.Lost, err = s.hasHeldMessages(ctx)
+	}
+	if grant.Lost {
+		s.broker.lastEvent = time.Time{}
+	}
+	return grant, err
+}
+
+// Commit implements [connector.Destination]. In a bucket that allows no atomic
+// batches, it fences the messages one by one.
+func (s *sink) Commit(ctx context.Context, messages []connector.Message, next checkpoint.Checkpoint) error {
+	if time.Since(s.infoAt) > auditInterval {
+		if lost, err := s.eventsLost(ctx); err != nil || lost {
+			return s.lossOr(err)
+		}
+	}
+	cfg, lastEvent := s.info.Config, s.broker.lastEvent
+	if len(messages) > 0 && messages[0].Type != "" {
+		lastEvent = s.serverTime()
+	}
+	fence, encoded := strconv.FormatUint(s.broker.fence, 10), next.Encode()
+	ack, err := s.send(ctx, newBatch(len(messages)+1, cfg.AllowAtomicPublish, func(i int, to *draft) {
+		if i == len(messages) {
+			s.draftCheckpoint(to, encoded, lastEvent)
+			to.set(jetstream.ExpectedLastSubjSeqHeader, fence)
+			return
+		}
+		to.reset(messages[i].Body)
+		s.layout.encode(&messages[i], to, true)
+		if !cfg.AllowAtomicPublish {
+			to.set(jetstream.ExpectedLastSubjSeqHeader, fence)
+			to.set(jetstream.ExpectedLastSubjSeqSubjHeader, s.checkpoint)
+		}
+	}))
+	if large, ok := errors.AsType[*connector.TooLargeError](err); ok && large.Index == len(messages) {
+		return connector.Refuse("the checkpoint does not fit in %d bytes: raise %s", large.Limit, large.Setting)
+	} else if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+		return fmt.Errorf("another bridge has taken over, or the checkpoint was removed: %w", err)
+	} else if err != nil {
+		return err
+	}
+	s.broker.fence, s.broker.lastEvent = ack.Sequence, lastEvent
+	return nil
+}
+
+func (s *sink) draftCheckpoint(to *draft, encoded []byte, lastEvent time.Time) {
+	to.reset(encoded)
+	to.Subject = s.route + s.checkpoint
+	cfg := &s.info.Config
+	if canRollUp(cfg) && cfg.MaxMsgsPerSubject != 1 {
+		to.set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
+	}
+	if cfg.AllowMsgTTL {
+		to.set(jetstream.MsgTTLHeader, "never")
+	}
+	if !lastEvent.IsZero() {
+		to.set(lastEventHeader, lastEvent.UTC().Format(time.RFC3339Nano))
+	}
+}

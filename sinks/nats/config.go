@@ -1,0 +1,102 @@
+// Package nats publishes to NATS JetStream: [Events] the feed to a stream, and
+// [State] the current state to a key-value bucket.
+//
+// Each is a [connector.Destination], which keeps the checkpoint in the broker
+// and needs NATS 2.12, and a [connector.AuditedSink], for older servers. Use a
+// value in one of the two ways, and for one pipeline.
+//
+// The client never reconnects or resends on its own, since that could reorder.
+// A failed call drops the connection, and the next call dials again.
+package nats
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Config describes the servers and the destination. Only URL is required.
+type Config struct {
+	// URL lists the servers, comma separated. Each may hold user:password@ or
+	// token@. Servers that a cluster advertises are not tried.
+	URL string
+	// Stream and SubjectPrefix are for [Events]. The defaults are IGGY_METADATA and iggy.metadata.
+	Stream, SubjectPrefix string
+	// Bucket is for [State]. The default is iggy_metadata.
+	Bucket string
+	// Domain is the JetStream domain, if it is not that of the server in URL.
+	Domain string
+	// Replicas is for a stream or bucket that has to be created. The default is 1, or 3 in a cluster.
+	Replicas int
+	// Retention is how long a stream that has to be created keeps an event, and
+	// how long a bucket keeps the marker of a deleted key. Zero means for ever.
+	Retention time.Duration
+	// TLS, if set, makes TLS compulsory.
+	TLS *tls.Config
+	// Credentials, if set, is called for every connection, so that secrets can be rotated.
+	Credentials func() (Credentials, error)
+	// Logger is warned of a stream that fits only in part. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+var (
+	namePattern   = regexp.MustCompile(`^[^\s\pC.*>/\\]+$`)
+	prefixPattern = regexp.MustCompile(`^[^\s\pC.*>]+(\.[^\s\pC.*>]+)*$`)
+	bucketPattern = regexp.MustCompile(`^[\w-]+$`)
+)
+
+func (c Config) withDefaults() (Config, error) {
+	c.Stream = cmp.Or(c.Stream, "IGGY_METADATA")
+	c.SubjectPrefix = cmp.Or(strings.TrimSuffix(c.SubjectPrefix, "."), "iggy.metadata")
+	c.Bucket = cmp.Or(c.Bucket, "iggy_metadata")
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+
+	var problems []error
+	demand := func(ok bool, format string, args ...any) {
+		if !ok {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	first, _, _ := strings.Cut(c.SubjectPrefix, ".")
+	demand(namePattern.MatchString(c.Stream), `BRIDGE_NATS_STREAM %q must have no space and none of . * > / \`, c.Stream)
+	demand(prefixPattern.MatchString(c.SubjectPrefix), "BRIDGE_NATS_SUBJECT_PREFIX %q must be words joined by dots, with no space, * or >", c.SubjectPrefix)
+	demand(!slices.Contains([]string{"_iggybridge", "_INBOX", "$JS", "$KV", "$SYS"}, first), "BRIDGE_NATS_SUBJECT_PREFIX must not begin with %s, which is reserved", first)
+	demand(bucketPattern.MatchString(c.Bucket), "BRIDGE_NATS_KV_BUCKET %q must have only letters, digits, - and _", c.Bucket)
+	demand(c.Domain == "" || namePattern.MatchString(c.Domain), `BRIDGE_NATS_DOMAIN %q must have no space and none of . * > / \`, c.Domain)
+	demand(c.Replicas >= 0 && c.Replicas <= 5, "BRIDGE_NATS_REPLICAS must be from 1 to 5, not %d", c.Replicas)
+	demand(c.Retention == 0 || c.Retention >= 100*time.Millisecond, "BRIDGE_RETENTION must be at least 100ms, not %s", c.Retention)
+	return c, errors.Join(problems...)
+}
+
+// parseServers returns the URLs, and their hosts alone, which are safe to show.
+func parseServers(list string) (urls, hosts []string, err error) {
+	// The parser's own error would quote the secret.
+	errURL := errors.New("BRIDGE_NATS_URL must list addresses such as nats://host:4222, with any of , / ? # % in a password or token percent-encoded")
+	for text := range strings.SplitSeq(list, ",") {
+		if text = strings.TrimRight(strings.TrimSpace(text), "/"); text == "" {
+			continue
+		}
+		if !strings.Contains(text, "://") {
+			if len(urls) > 0 && strings.Contains(text, "@") && !strings.Contains(urls[len(urls)-1], "@") {
+				return nil, nil, errURL // the comma was inside a secret, whose first half looks like a host
+			}
+			text = "nats://" + text
+		}
+		u, err := url.Parse(text)
+		if err != nil || u.Hostname() == "" || u.Path+u.RawQuery+u.Fragment != "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
+			return nil, nil, errURL
+		}
+		urls, hosts = append(urls, u.String()), append(hosts, u.Host)
+	}
+	if len(urls) == 0 {
+		return nil, nil, errURL
+	}
+	return urls, hosts, nil
+}

@@ -1,0 +1,63 @@
+package nats
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"iggybridge/connector"
+	"iggybridge/connector/event"
+)
+
+const contentTypeHeader = "content-type"
+
+// Events publishes the feed to a stream. An event's subject is the prefix plus the tail of its type.
+type Events struct{ sink }
+
+// NewEvents checks cfg. It does not connect.
+func NewEvents(cfg Config) (*Events, error) {
+	s, err := newSink(cfg)
+	if err != nil {
+		return nil, err
+	}
+	cfg = s.link.cfg
+	e := &Events{s}
+	e.layout, e.names = e, names{
+		title:      "stream " + cfg.Stream,
+		stream:     cfg.Stream,
+		prefix:     cfg.SubjectPrefix + ".",
+		checkpoint: "_iggybridge." + cfg.Stream + ".checkpoint",
+	}
+	return e, nil
+}
+
+func (e *Events) blueprint() jetstream.StreamConfig {
+	return jetstream.StreamConfig{
+		Description: "Apache Iggy's metadata changes, from iggybridge",
+		Subjects:    []string{e.prefix + ">", e.checkpoint},
+		MaxAge:      e.link.cfg.Retention,
+	}
+}
+
+func (e *Events) misfit(cfg *jetstream.StreamConfig, brokerCheckpoint bool) string {
+	if brokerCheckpoint && !cfg.AllowAtomicPublish {
+		return "does not allow atomic publishing: turn on allow_atomic, or set BRIDGE_CHECKPOINT=file"
+	}
+	return ""
+}
+
+func (e *Events) encode(m *connector.Message, to *draft, brokerCheckpoint bool) {
+	to.Subject = e.prefix + strings.TrimPrefix(m.Type, event.TypePrefix)
+	to.set(contentTypeHeader, event.ContentType)
+	// Not the event's id, since a change can rightly appear in two epochs.
+	if !brokerCheckpoint && m.Seq > 0 {
+		to.set(jetstream.MsgIDHeader, m.Epoch+"-"+strconv.FormatUint(m.Seq, 10))
+	}
+}
+
+func (e *Events) decode(_ string, _ nats.Header, data []byte) connector.Message {
+	ev, _ := event.Decode(data) // the visitor may judge what is not an event
+	return connector.Message{Type: ev.Type, ID: ev.ID, Epoch: ev.Epoch, Seq: ev.Seq, Subject: ev.Subject, Body: data}
+}

@@ -1,0 +1,65 @@
+package nats
+
+import (
+	"context"
+	"hash/crc32"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+)
+
+// Open implements [connector.AuditedSink].
+func (s *sink) Open(ctx context.Context, saved checkpoint.Checkpoint) (lost bool, err error) {
+	if err := s.prepare(ctx, false); err != nil {
+		return false, err
+	}
+	if s.receipt = saved.Receipt; !saved.Exists() {
+		return s.hasHeldMessages(ctx)
+	}
+	if lost, err = s.receiptLost(ctx); err == nil && !lost {
+		lost, err = s.usedWithoutFile(ctx)
+	}
+	if lost {
+		s.receipt = checkpoint.Receipt{}
+	}
+	return lost, err
+}
+
+// Publish implements [connector.AuditedSink].
+func (s *sink) Publish(ctx context.Context, messages []connector.Message) error {
+	if lost, err := s.receiptLost(ctx); err != nil || lost {
+		return s.lossOr(err)
+	}
+	if len(messages) == 0 {
+		return nil
+	}
+	fill := func(i int, to *draft) {
+		to.reset(messages[i].Body)
+		s.layout.encode(&messages[i], to, false)
+	}
+	b := newBatch(len(messages), s.info.Config.AllowAtomicPublish, fill)
+	ack, err := s.send(ctx, b)
+	if hasCode(err, codeBatchDuplicate, codeBatchTooLarge) {
+		// Nothing was stored. One by one, the server drops only the repeats.
+		ack, err = s.send(ctx, newBatch(len(messages), false, fill))
+	}
+	if err == nil {
+		last := b.at(b.count - 1)
+		s.receipt = checkpoint.Receipt{End: int64(ack.Sequence) + 1, CRC: fingerprint(last.Header, last.Data)}
+	}
+	return err
+}
+
+// Receipt implements [connector.AuditedSink].
+func (s *sink) Receipt() checkpoint.Receipt { return s.receipt }
+
+// fingerprint prefers the id, since the server keeps the first of two messages that share one.
+func fingerprint(header nats.Header, data []byte) uint32 {
+	if id := header.Get(jetstream.MsgIDHeader); id != "" {
+		data = []byte(id)
+	}
+	return crc32.ChecksumIEEE(data)
+}

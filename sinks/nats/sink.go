@@ -1,0 +1,105 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+)
+
+// A sink is what [Events] and [State] share: a bucket is a stream too.
+type sink struct {
+	link   *link
+	layout layout
+	names
+
+	// info is the stream as last seen, at infoAt.
+	info   *jetstream.StreamInfo
+	infoAt time.Time
+	// probed is the session in which the right to publish was last checked.
+	probed *session
+	warned bool
+	// maxBatch leaves room for the checkpoint in the server's largest atomic batch.
+	maxBatch int
+
+	// Only one of these is used, according to where the checkpoint is.
+	broker  brokerState
+	receipt checkpoint.Receipt
+}
+
+// names say where a sink's messages go.
+type names struct {
+	// title names the destination in errors, and stream in the API.
+	title, stream string
+	// prefix begins the subject of every message, and route goes before it when publishing.
+	prefix, route string
+	// checkpoint is the checkpoint's subject.
+	checkpoint string
+}
+
+// A layout is how one kind of sink uses its stream.
+type layout interface {
+	// blueprint is the stream to create.
+	blueprint() jetstream.StreamConfig
+	// misfit returns what is wrong with an existing stream for this kind of sink, and the cure, or "".
+	misfit(cfg *jetstream.StreamConfig, brokerCheckpoint bool) string
+	// encode fills in the subject and the headers of m.
+	encode(m *connector.Message, to *draft, brokerCheckpoint bool)
+	decode(subject string, header nats.Header, data []byte) connector.Message
+}
+
+func newSink(cfg Config) (sink, error) {
+	cfg, err := cfg.withDefaults()
+	urls, hosts, urlErr := parseServers(cfg.URL)
+	return sink{link: &link{cfg: cfg, urls: urls, hosts: hosts}, maxBatch: 999}, errors.Join(urlErr, err)
+}
+
+// Close drops the connection. Call it once the pipeline has stopped.
+func (s *sink) Close() { s.link.hangUp() }
+
+// prepare connects if need be, creates the stream if it is missing, and refuses one that is unfit.
+func (s *sink) prepare(ctx context.Context, brokerCheckpoint bool) error {
+	err := s.link.call(ctx, func(_ context.Context, c *session) error { return vetServer(c, brokerCheckpoint) })
+	if err == nil {
+		err = s.refresh(ctx)
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if err = s.link.call(ctx, s.create); err == nil {
+			err = s.refresh(ctx)
+		}
+	}
+	if err == nil {
+		err = s.vetStream(&s.info.Config, brokerCheckpoint)
+	}
+	if err != nil {
+		return err
+	}
+	if brokerCheckpoint && !s.warned {
+		s.warned = true
+		s.warn(&s.info.Config)
+	}
+	if s.probed != s.link.session {
+		// The first event would show this too, but by then a refusal no longer stops the bridge.
+		err = s.link.probe(ctx, s.route+s.prefix+"_probe")
+		s.probed = s.link.session
+	}
+	return err
+}
+
+func (s *sink) refresh(ctx context.Context) error {
+	info, err := s.describe(ctx, s.link)
+	if err == nil {
+		s.info, s.infoAt = info, time.Now()
+	}
+	return err
+}
+
+// isMarker reports whether a message only says that its subject was deleted.
+func isMarker(header nats.Header) bool {
+	return header.Get(kvOperation) != "" || header.Get(jetstream.MarkerReasonHeader) != ""
+}
