@@ -1,0 +1,7 @@
+//go:build unix
+
+package main
+
+import "golang.org/x/sys/unix"
+
+func mayWrite(folder string) error { return unix.Access(folder, unix.W_OK|unix.X_OK) }

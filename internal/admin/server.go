@@ -1,0 +1,130 @@
+// Package admin is the bridge's HTTP server for probes, metrics, status and
+// rebuild requests, and the client with which the commands ask it.
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"iggybridge/connector"
+)
+
+// A Pipeline is what the server needs of a [*connector.Pipeline].
+type Pipeline interface {
+	Status() connector.Status
+	RequestRebuild() error
+}
+
+// Bridge is what the server reports on. Every field is required.
+type Bridge struct {
+	Version, Instance string
+	Pipelines         []Pipeline
+	// Token returns the bearer token for a rebuild, or "" to refuse them all.
+	Token  func() (string, error)
+	Logger *slog.Logger
+}
+
+// Status is the body of /status.
+type Status struct {
+	Version  string             `json:"version"`
+	Instance string             `json:"instance"`
+	Ready    bool               `json:"ready"`
+	Sinks    []connector.Status `json:"sinks"`
+}
+
+// NewServer returns a server that is yet to be given its listener.
+func NewServer(b Bridge) *http.Server {
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, "ok") })
+	routes.HandleFunc("GET /readyz", b.serveReady)
+	routes.HandleFunc("GET /status", b.serveStatus)
+	routes.Handle("GET /metrics", b.metricsHandler())
+	routes.HandleFunc("POST /rebuild", b.serveRebuild)
+	return &http.Server{
+		Handler:        http.MaxBytesHandler(routes, 1<<10),
+		MaxHeaderBytes: 16 << 10,
+		ReadTimeout:    5 * time.Second,
+		WriteTimeout:   10 * time.Second,
+		IdleTimeout:    2 * time.Minute,
+		ErrorLog:       slog.NewLogLogger(b.Logger.Handler(), slog.LevelWarn),
+	}
+}
+
+func (b Bridge) status() Status {
+	status := Status{Version: b.Version, Instance: b.Instance, Ready: true}
+	for _, pipeline := range b.Pipelines {
+		sink := pipeline.Status()
+		status.Sinks = append(status.Sinks, sink)
+		status.Ready = status.Ready && sink.Ready
+	}
+	return status
+}
+
+func (b Bridge) serveReady(w http.ResponseWriter, _ *http.Request) {
+	var unready []string
+	for _, sink := range b.status().Sinks {
+		if !sink.Ready {
+			unready = append(unready, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", sink.Name, sink.Role, sink.Problem), ": "))
+		}
+	}
+	if len(unready) > 0 {
+		reply(w, http.StatusServiceUnavailable, unready...)
+		return
+	}
+	reply(w, http.StatusOK, "ok")
+}
+
+func (b Bridge) serveStatus(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(b.status()) // it fails only if the client has gone
+}
+
+func (b Bridge) serveRebuild(w http.ResponseWriter, r *http.Request) {
+	if code, err := b.authorize(r); err != nil {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		reply(w, code, err.Error())
+		return
+	}
+	code := http.StatusConflict
+	var outcomes []string
+	for _, pipeline := range b.Pipelines {
+		if err := pipeline.RequestRebuild(); err != nil {
+			outcomes = append(outcomes, err.Error())
+		} else {
+			code = http.StatusAccepted
+			outcomes = append(outcomes, fmt.Sprintf("sink %s will rebuild", pipeline.Status().Name))
+		}
+	}
+	reply(w, code, outcomes...)
+}
+
+func (b Bridge) authorize(r *http.Request) (refusal int, err error) {
+	token, err := b.Token()
+	if token = strings.TrimSpace(token); err != nil {
+		return http.StatusForbidden, err
+	} else if token == "" {
+		return http.StatusForbidden, errors.New("rebuild requests are off: set BRIDGE_ADMIN_TOKEN")
+	}
+	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	// Digests have one length, so that the time taken tells nothing of the token's.
+	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(strings.TrimSpace(offered)))
+	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
+		return http.StatusUnauthorized, errors.New(`send the header "Authorization: Bearer" with the value of BRIDGE_ADMIN_TOKEN`)
+	}
+	return 0, nil
+}
+
+func reply(w http.ResponseWriter, code int, lines ...string) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(code)
+	fmt.Fprintln(w, strings.Join(lines, "\n"))
+}

@@ -1,0 +1,109 @@
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// An address is one entry of a list of servers. Any part but the host may be
+// empty. No error repeats one: where it is malformed, any part may be a secret.
+type address struct {
+	scheme, userinfo, host, port, path string
+}
+
+var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.-]*$`)
+
+// parseAddress takes everything before the last "@" as credentials, unlike
+// [url.Parse], so that a password or token may hold "/", "?", "#" and "@".
+func parseAddress(text string) (a address, err error) {
+	if scheme, rest, ok := strings.Cut(text, "://"); ok && !strings.Contains(scheme, ":") {
+		a.scheme, text = strings.ToLower(scheme), rest
+	}
+	if at := strings.LastIndex(text, "@"); at >= 0 {
+		a.userinfo, text = text[:at], text[at+1:]
+	}
+	u, err := url.Parse("//" + text)
+	if err != nil {
+		return a, errors.New("is not of the form host:port")
+	}
+	a.host, a.port, a.path = strings.ToLower(u.Hostname()), u.Port(), strings.TrimRight(u.EscapedPath(), "/")
+	_, notIP := netip.ParseAddr(a.host)
+	switch port, err := strconv.ParseUint(a.port, 10, 16); {
+	case notIP != nil && !hostName.MatchString(a.host), notIP == nil && strings.Contains(a.host, ":") && text[0] != '[':
+		return a, errors.New("has no valid host (an IPv6 address goes in brackets)")
+	case a.port != "" && (err != nil || port == 0):
+		return a, errors.New("has a port that is not from 1 to 65535")
+	case u.RawQuery != "" || u.Fragment != "":
+		return a, errors.New(`has options after "?" or "#", which the bridge does not take`)
+	}
+	return a, nil
+}
+
+func (a address) hostPort(defaultPort string) string {
+	return strings.TrimSuffix(net.JoinHostPort(a.host, cmp.Or(a.port, defaultPort)), ":")
+}
+
+// schemes sorts the schemes that a list of servers may use. An address may also have none.
+type schemes struct {
+	plain, secure []string
+	cure          string
+}
+
+// servers is a parsed list.
+type servers struct {
+	from      variable
+	addresses []address
+	// plain and secure tell whether any scheme rules out TLS, or calls for it.
+	plain, secure bool
+	userinfo      string
+}
+
+func (p *parser) servers(v variable, allowed schemes) servers {
+	s := servers{from: v}
+	for i, entry := range v.list() {
+		a, err := parseAddress(entry)
+		plain, secure := slices.Contains(allowed.plain, a.scheme), slices.Contains(allowed.secure, a.scheme)
+		if i == 0 {
+			s.userinfo = a.userinfo
+		}
+		switch {
+		case a.scheme != "" && !plain && !secure:
+			err = fmt.Errorf("has the wrong scheme: %s", allowed.cure)
+		case a.userinfo != "" && a.userinfo != s.userinfo:
+			err = errors.New("has other credentials than the first (in a password, write a comma as %2C and a space as %20)")
+		}
+		if err != nil {
+			p.fail(v, "address %d %v", i+1, err)
+		} else if !slices.Contains(s.addresses, a) {
+			s.addresses = append(s.addresses, a)
+			s.plain, s.secure = s.plain || plain, s.secure || secure
+		}
+	}
+	return s
+}
+
+// listenAddress returns "" for off.
+func (p *parser) listenAddress(v variable) string {
+	if v.word() == "off" {
+		return ""
+	}
+	text := strings.TrimRight(strings.TrimPrefix(strings.ToLower(v.text()), "http://"), "/")
+	if _, err := strconv.Atoi(text); err == nil {
+		p.fail(v, "a port alone does not say who may connect: write 127.0.0.1:%[1]s for this host, or :%[1]s for all", text)
+		return ""
+	}
+	host, port, err := net.SplitHostPort(text)
+	_, notPort := strconv.ParseUint(port, 10, 16)
+	if _, notIP := netip.ParseAddr(host); err != nil || notPort != nil || host != "" && notIP != nil && !hostName.MatchString(host) {
+		p.fail(v, "%s is neither off nor of the form host:port, as in %s", mention(v.text()), v.fallback)
+	}
+	return text
+}
