@@ -121,7 +121,7 @@ func readEnvironment() (*environment, []*variable) {
 			list = append(list, v)
 			return ""
 		},
-	}).Parse(`{{range .}}{{describe .Field.Addr.Interface .Key .Tags}}{{end}}`))
+	}).Parse(`{{range .}}{{describe .Field.Addr .Key .Tags}}{{end}}`))
 	if err := envconfig.Usaget(prefix, &env, io.Discard, describe); err != nil {
 		panic(err) // a field that is not a variable
 	}
