@@ -3,6 +3,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,7 +93,10 @@ func Decode(data []byte) (Checkpoint, error) {
 		return Checkpoint{}, fmt.Errorf("%w: its format version %d is newer than this bridge's %d: run the newer bridge", ErrUnreadable, format.Version, version)
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &s)
+		// Within one version, an unknown field is a known one whose name was damaged.
+		strict := json.NewDecoder(bytes.NewReader(data))
+		strict.DisallowUnknownFields()
+		err = strict.Decode(&s)
 	}
 	if err == nil {
 		err = s.validate()

@@ -27,6 +27,7 @@ func (f *follower) start(ctx context.Context) error {
 		f.Position.Complete(page.HeadOp)
 	default:
 		f.Position = checkpoint.Position{Scope: checkpoint.Live, Cursor: f.cfg.After, Since: micros(f.cfg.Since)}
+		return nil // saved with its first page, so that a mistyped cursor can be corrected
 	}
 	f.mark()
 	return nil

@@ -20,6 +20,7 @@ var ErrUndecided = errors.New("waiting for the other nodes before giving up the 
 
 // The ids of Iggy's errors that have a known cure.
 const (
+	idInvalidQuery      = 3
 	idMissingPermission = 41
 	idWrongPassword     = 42
 	idWrongToken        = 53
@@ -70,6 +71,8 @@ func (e *APIError) Error() string {
 	switch {
 	case e.cure != "":
 		return e.cure + " (" + text + ")"
+	case e.ID == idInvalidQuery:
+		return text + ": if the start (BRIDGE_START) is a cursor, check that it is one that Iggy issued"
 	case e.HTTPStatus/100 == 3:
 		return text + ": redirects are not followed, so give the node's own address"
 	}

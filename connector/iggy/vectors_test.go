@@ -1,0 +1,162 @@
+package iggy
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"testing"
+
+	"iggybridge/connector/iggy/iggytest"
+)
+
+type vector struct {
+	Case      string
+	Expected  json.RawMessage
+	Text      string
+	HTTPQuery string `json:"http_query"`
+	Input     struct {
+		Start        From
+		PageToken    PageToken `json:"page_token"`
+		Groups       []string
+		Since, Until uint64
+		Limit        int
+	}
+}
+
+func vectorSection[T any](t *testing.T, section string) T {
+	t.Helper()
+	path := os.Getenv("IGGY_VECTORS")
+	if path == "" {
+		t.Skip("set IGGY_VECTORS to the file of Iggy's test vectors")
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return unmarshal[T](t, unmarshal[map[string]json.RawMessage](t, text)[section])
+}
+
+func eachVector(t *testing.T, section string, check func(t *testing.T, v vector)) {
+	for _, v := range vectorSection[[]vector](t, section) {
+		t.Run(section+"/"+v.Case, func(t *testing.T) { check(t, v) })
+	}
+}
+
+func unmarshal[T any](t *testing.T, text []byte) (value T) {
+	t.Helper()
+	if err := json.Unmarshal(text, &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+func TestVectorRecordsAndItemsAreUnderstoodAndKeptWhole(t *testing.T) {
+	eachVector(t, "records", func(t *testing.T, v vector) {
+		got, err := ParseRecord(v.Expected)
+		want := unmarshal[Record](t, v.Expected)
+		want.Raw, want.Subject = v.Expected, got.Subject
+		if err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+		if known := GroupNamed(want.Group) != 0; known != (GroupOf(got.Subject) != 0) {
+			t.Errorf("a record of group %q has the subject %q", want.Group, got.Subject)
+		}
+	})
+	eachVector(t, "items", func(t *testing.T, v vector) {
+		got, err := ParseItem(v.Expected)
+		want := unmarshal[struct{ Group Groups }](t, v.Expected).Group
+		if err != nil || got.Group != want || GroupOf(got.Subject) != want || !bytes.Equal(got.Raw, v.Expected) {
+			t.Errorf("got %v, %v; want an item of %s", got, err, want)
+		}
+	})
+}
+
+func TestVectorResponsesAreRead(t *testing.T) {
+	eachVector(t, "responses", func(t *testing.T, v vector) {
+		want := unmarshal[struct {
+			Status         Status
+			Phase          string
+			LogID          string `json:"log_id"`
+			OldestOp       uint64 `json:"oldest_op"`
+			RetainedSince  uint64 `json:"retained_since"`
+			HeadOp         uint64 `json:"head_op"`
+			Next           Cursor
+			HasMore        bool      `json:"has_more"`
+			Token          PageToken `json:"current_page_token"`
+			Records, Items []json.RawMessage
+		}](t, v.Expected)
+		p, err := parsePage(v.Expected, want.Phase == "current")
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := fmt.Sprintln(p.Status, p.LogID, p.OldestOp, p.RetainedSince, p.HeadOp, p.Next, p.HasMore, p.Token, len(p.Records), len(p.Items))
+		if got != fmt.Sprintln(want.Status, want.LogID, want.OldestOp, want.RetainedSince, want.HeadOp, want.Next, want.HasMore, want.Token, len(want.Records), len(want.Items)) {
+			t.Errorf("got %s for %s", got, v.Expected)
+		}
+	})
+}
+
+func TestVectorQueriesAreWrittenExactly(t *testing.T) {
+	eachVector(t, "queries", func(t *testing.T, v vector) {
+		values, _ := url.ParseQuery(v.HTTPQuery)
+		q := Query{From: From(values.Get("from")), After: Cursor(values.Get("after")), Token: PageToken(values.Get("current_after"))}
+		q.Groups, _ = ParseGroups(values.Get("groups"))
+		q.Since, _ = strconv.ParseUint(values.Get("since"), 10, 64)
+		q.Until, _ = strconv.ParseUint(values.Get("until"), 10, 64)
+		q.Limit, _ = strconv.Atoi(values.Get("limit"))
+		if got, err := q.encode(); got != v.HTTPQuery {
+			t.Errorf("got %q, %v; want %q", got, err, v.HTTPQuery)
+		}
+	})
+	eachVector(t, "cursors", func(t *testing.T, v vector) {
+		if got, err := ParseCursor(v.Text); string(got) != v.Text {
+			t.Error(err)
+		}
+	})
+	eachVector(t, "page_tokens", func(t *testing.T, v vector) {
+		if got, err := parsePageToken(v.Text); string(got) != v.Text {
+			t.Error(err)
+		}
+	})
+}
+
+// Cursors and tokens are opaque to the client, so only the server can refuse one for what is inside.
+func TestRefusedVectorsAreRefused(t *testing.T) {
+	_, client := cluster(t, iggytest.Options{})
+	refused := func(t *testing.T, q Query) {
+		_, invalid := q.encode()
+		_, err := client.Reader().Read(t.Context(), q)
+		if api, ok := errors.AsType[*APIError](err); invalid == nil && (!ok || api.HTTPStatus != http.StatusBadRequest) || err == nil {
+			t.Errorf("%+v gave %v, want a refusal", q, err)
+		}
+	}
+	eachVector(t, "refused_query_inputs", func(t *testing.T, v vector) {
+		q := Query{From: v.Input.Start, Token: v.Input.PageToken, Since: v.Input.Since, Until: v.Input.Until, Limit: v.Input.Limit}
+		for _, name := range v.Input.Groups {
+			q.Groups |= GroupNamed(name)
+		}
+		refused(t, q)
+	})
+	eachVector(t, "refused_cursor_texts", func(t *testing.T, v vector) { refused(t, Query{After: Cursor(v.Text), Limit: 1}) })
+	eachVector(t, "refused_page_token_texts", func(t *testing.T, v vector) {
+		refused(t, Query{From: Current, Token: PageToken(v.Text), Groups: Streams, Limit: 1})
+	})
+}
+
+func TestVectorLargeValuesAreLossless(t *testing.T) {
+	v := vectorSection[struct {
+		Op, Timestamp, Checksum string
+		Ordinal                 uint32
+		ClientID                string `json:"client_id"`
+	}](t, "large_values")
+	r, err := ParseRecord(fmt.Appendf(nil, `{"op":%s,"ordinal":%d,"checksum":%q,"timestamp":%s,"group":"sessions","kind":"session_closed","client_id":%q}`,
+		v.Op, v.Ordinal, v.Checksum, v.Timestamp, v.ClientID))
+	if got, want := fmt.Sprintln(r.Op, r.Ordinal, r.Timestamp, r.Subject), fmt.Sprintln(v.Op, v.Ordinal, v.Timestamp, "sessions/"+v.ClientID); got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
