@@ -1,0 +1,58 @@
+package nats_test
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"iggybridge/connector"
+	"iggybridge/internal/testbed"
+	"iggybridge/sinks/sinktest"
+)
+
+// accept runs the acceptance suite. A bucket made in advance allows no atomic batches.
+func accept(t *testing.T, server *testbed.NATSServer, k kind, m mode, madeInAdvance bool) {
+	t.Run(k.name+"/"+string(m), func(t *testing.T) {
+		t.Parallel()
+		sinktest.Run(t, func(t *testing.T) sinktest.Target {
+			cfg := config(t, server)
+			if madeInAdvance {
+				createBucket(t, server, jetstream.KeyValueConfig{Bucket: cfg.Bucket, Replicas: len(strings.Split(cfg.URL, ","))})
+			}
+			reader := k.open(t, cfg)
+			target := sinktest.Target{Read: func(ctx context.Context) ([]connector.Message, error) { return scan(ctx, reader) }}
+			if m == broker {
+				target.Destination = func() connector.Destination { return k.open(t, cfg) }
+			} else {
+				target.Sink = func() connector.Sink { return k.open(t, cfg) }
+			}
+			return target
+		})
+	})
+}
+
+func TestAcceptance(t *testing.T) {
+	t.Parallel()
+	server := testbed.NATS(t)
+	for _, k := range kinds {
+		accept(t, server, k, broker, false)
+		accept(t, server, k, file, false)
+	}
+}
+
+func TestAcceptanceOnACluster(t *testing.T) {
+	t.Parallel()
+	cluster := testbed.NATSCluster(t)
+	accept(t, cluster, events, broker, false)
+	accept(t, cluster, state, broker, true)
+}
+
+func TestAcceptanceOnAnOldServer(t *testing.T) {
+	t.Parallel()
+	server := testbed.OldNATS(t)
+	for _, k := range kinds {
+		accept(t, server, k, file, false)
+	}
+}
