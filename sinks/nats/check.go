@@ -8,8 +8,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"iggybridge/connector"
 )
 
 // Check tries the connection, the permissions and the destination, on a
@@ -39,12 +37,12 @@ func (s *sink) Check(ctx context.Context, brokerCheckpoint bool, report func(wha
 		report("permission to read "+s.title, l.probe(ctx, s.apiSubject("STREAM.MSG.GET")))
 	}
 
-	report("permission to publish on "+s.prefix+">", l.probe(ctx, s.route+s.prefix+"_probe"))
-	if _, loads := s.layout.(connector.Loader); loads {
-		report("permission to list the keys", l.probe(ctx,
-			s.apiSubject("CONSUMER.CREATE")+".probe."+s.prefix+">", s.apiSubject("CONSUMER.MSG.NEXT")+".probe"))
-	} else if brokerCheckpoint {
-		report("permission to publish on "+s.checkpoint, l.probe(ctx, s.checkpoint))
+	subjects := s.subjectsToProbe()
+	if brokerCheckpoint {
+		subjects = append(subjects, s.route+s.checkpoint)
+	}
+	for _, subject := range subjects {
+		report("permission to publish on "+subject, l.probe(ctx, subject))
 	}
 }
 

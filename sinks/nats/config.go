@@ -93,7 +93,8 @@ func parseServers(list string) (urls, hosts []string, err error) {
 		if err != nil || u.Hostname() == "" || u.Path+u.RawQuery+u.Fragment != "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
 			return nil, nil, errURL
 		}
-		urls, hosts = append(urls, u.String()), append(hosts, u.Host)
+		// u.String would undo the escaping of a comma, at which the client splits the list again.
+		urls, hosts = append(urls, u.Scheme+text[len(u.Scheme):]), append(hosts, u.Host)
 	}
 	if len(urls) == 0 {
 		return nil, nil, errURL

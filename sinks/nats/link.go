@@ -148,7 +148,8 @@ func explain(err error) error {
 		return connector.Refuse("%w: check the credentials in BRIDGE_NATS_URL or the other BRIDGE_NATS_ settings", err)
 	case untrusted:
 		return connector.Refuse("%w: check the host in BRIDGE_NATS_URL, and name the server's authority in BRIDGE_NATS_TLS_CA_FILE", err)
-	case strings.Contains(err.Error(), "remote error: tls:"): // crypto/tls exports no type for an alert that it received
+	// The server's alert has no exported type, and may be overtaken by its hanging up.
+	case strings.Contains(err.Error(), "remote error: tls:"), strings.Contains(err.Error(), "closed by remote after TLS handshake"):
 		return connector.Refuse("%w: give a client certificate that the server trusts in BRIDGE_NATS_TLS_CERT_FILE and BRIDGE_NATS_TLS_KEY_FILE", err)
 	case is(nats.ErrSecureConnWanted):
 		return connector.Refuse("%w: turn TLS on in the server, or drop tls:// and the BRIDGE_NATS_TLS_ settings", err)

@@ -84,11 +84,20 @@ func (s *sink) prepare(ctx context.Context, brokerCheckpoint bool) error {
 		s.warn(&s.info.Config)
 	}
 	if s.probed != s.link.session {
-		// The first event would show this too, but by then a refusal no longer stops the bridge.
-		err = s.link.probe(ctx, s.route+s.prefix+"_probe")
+		// Later calls would show a denial too, but by then it no longer stops the bridge.
+		err = s.link.probe(ctx, s.subjectsToProbe()...)
 		s.probed = s.link.session
 	}
 	return err
+}
+
+// subjectsToProbe stand for what a writer publishes on once it is active.
+func (s *sink) subjectsToProbe() []string {
+	subjects := []string{s.route + s.prefix + "_probe"}
+	if _, loads := s.layout.(connector.Loader); loads {
+		subjects = append(subjects, s.apiSubject("CONSUMER.CREATE")+".probe."+s.prefix+">", s.apiSubject("CONSUMER.MSG.NEXT")+".probe")
+	}
+	return subjects
 }
 
 func (s *sink) refresh(ctx context.Context) error {

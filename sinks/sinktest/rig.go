@@ -23,6 +23,8 @@ import (
 const (
 	// patience is only ever spent on a failing sink or a starved machine.
 	patience = time.Minute
+	// windDown is how long goroutines may outlive Close.
+	windDown = 5 * time.Second
 )
 
 // A rig is one test's target, simulator and bridges.
@@ -56,7 +58,7 @@ func (r *rig) finish() {
 		}
 		c.close()
 	}
-	r.await("the goroutines of a closed client to end", func() error {
+	r.awaitFor(windDown, "the goroutines of a closed client to end", func() error {
 		if stacks := r.goroutines(); stacks != "" {
 			return errors.New(stacks)
 		}
@@ -72,6 +74,11 @@ func (r *rig) must(what string, err error) {
 }
 
 func (r *rig) await(what string, check func() error) {
+	r.t.Helper()
+	r.awaitFor(patience, what, check)
+}
+
+func (r *rig) awaitFor(patience time.Duration, what string, check func() error) {
 	r.t.Helper()
 	deadline := time.Now().Add(patience)
 	for pause := time.Millisecond; ; pause = min(pause*2, 200*time.Millisecond) {

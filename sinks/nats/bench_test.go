@@ -1,0 +1,61 @@
+package nats_test
+
+import (
+	"bytes"
+	"strconv"
+	"testing"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+	"iggybridge/connector/iggy"
+	"iggybridge/internal/testbed"
+	"iggybridge/sinks/nats"
+)
+
+// BenchmarkCommit compares full commits with a bare publisher of atomic batches.
+func BenchmarkCommit(b *testing.B) {
+	const size = 999
+	body := bytes.Repeat([]byte("x"), 600)
+	run := func(b *testing.B, commit func(n int)) {
+		n := 0
+		for ; b.Loop(); n++ {
+			commit(n)
+		}
+		b.ReportMetric(float64(n*size)/b.Elapsed().Seconds(), "msgs/s")
+	}
+	for _, k := range kinds {
+		b.Run(k.name, func(b *testing.B) {
+			s := must(k.new(nats.Config{URL: testbed.NATS(b).DirectURL(), Retention: time.Hour}))
+			defer s.Close()
+			must(s.Look(b.Context()))
+			messages := make([]connector.Message, size)
+			run(b, func(n int) {
+				for i := range messages {
+					messages[i] = connector.Message{Type: "iggy.metadata.item.streams", Subject: "streams/" + strconv.Itoa(n*size+i), Body: body}
+				}
+				ok(b, s.Commit(b.Context(), messages, checkpoint.Checkpoint{Source: "/iggy", Progress: checkpoint.Progress{Groups: iggy.All}}))
+			})
+		})
+	}
+	b.Run("bare", func(b *testing.B) {
+		js := testbed.NATS(b).JetStream()
+		must(js.CreateStream(b.Context(), jetstream.StreamConfig{Name: "BARE", Subjects: []string{"iggy.>"}, MaxAge: time.Hour, AllowAtomicPublish: true}))
+		run(b, func(n int) {
+			for i := 1; i <= size; i++ {
+				m := &natsgo.Msg{Subject: "iggy.metadata.item.streams", Data: body, Header: natsgo.Header{
+					"Nats-Batch-Id": {strconv.Itoa(n)}, "Nats-Batch-Sequence": {strconv.Itoa(i)},
+				}}
+				if i < size {
+					ok(b, js.Conn().PublishMsg(m))
+				} else {
+					m.Header.Set("Nats-Batch-Commit", "1")
+					must(js.PublishMsg(b.Context(), m))
+				}
+			}
+		})
+	})
+}
