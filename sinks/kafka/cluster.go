@@ -48,7 +48,7 @@ func (c *cluster) metadata(ctx context.Context, topics ...string) (*metadata.Res
 			return answer, nil
 		}
 		c.turn++
-		failure = c.explainHangUp(ctx, cmp.Or(err, errMalformed))
+		failure = c.explainHangUp(ctx, request, cmp.Or(err, errMalformed))
 		if errors.Is(failure, connector.ErrRefused) || ctx.Err() != nil {
 			break
 		}

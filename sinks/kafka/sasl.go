@@ -8,6 +8,7 @@ import (
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/saslauthenticate"
 	"github.com/segmentio/kafka-go/protocol/saslhandshake"
 	"github.com/segmentio/kafka-go/sasl"
@@ -74,15 +75,18 @@ func (l *link) propose(ctx context.Context, mechanism string) error {
 	}
 }
 
-// explainHangUp finds out whether a broker hung up for want of a login, by
-// proposing a mechanism that does not exist. It returns err otherwise.
-func (l *link) explainHangUp(ctx context.Context, err error) error {
+// explainHangUp finds out whether a broker hung up on request for want of a
+// login: it must offer mechanisms, and hang up again. It returns err otherwise.
+func (l *link) explainHangUp(ctx context.Context, request protocol.Message, err error) error {
 	if l.cfg.SASL != "" || !hungUp(err) {
 		return err
 	}
-	defer l.close()
-	if refusal := l.propose(ctx, "NONE"); errors.Is(refusal, connector.ErrRefused) && !errors.Is(refusal, kafkago.IllegalSASLState) {
-		return refusal
+	refusal := l.propose(ctx, "NONE")
+	l.close()
+	if errors.Is(refusal, connector.ErrRefused) && !errors.Is(refusal, kafkago.IllegalSASLState) {
+		if _, again := l.exchange(ctx, request); hungUp(again) {
+			return refusal
+		}
 	}
 	return err
 }

@@ -1,0 +1,241 @@
+package kafka_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+	"iggybridge/connector/iggy"
+	"iggybridge/internal/testbed"
+	"iggybridge/sinks/kafka"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// A site is a topic on a broker.
+type site struct {
+	*testbed.KafkaServer
+	t   *testing.T
+	cfg kafka.Config
+	// file holds the checkpoint, unless the broker does.
+	file *checkpoint.File
+}
+
+func newSite(t *testing.T, k *testbed.KafkaServer) *site {
+	return &site{KafkaServer: k, t: t, cfg: kafka.Config{Brokers: k.Brokers(), Topic: testbed.Name(t), Logger: slog.New(slog.DiscardHandler)}}
+}
+
+// inBothModes runs test with the checkpoint in the broker, and in a file.
+func inBothModes(t *testing.T, test func(*testing.T, *site)) {
+	t.Parallel()
+	t.Run("broker", func(t *testing.T) {
+		t.Parallel()
+		test(t, newSite(t, testbed.Kafka(t)))
+	})
+	t.Run("file", func(t *testing.T) {
+		t.Parallel()
+		test(t, newSite(t, testbed.Kafka(t)).withFile())
+	})
+}
+
+func (s *site) withFile() *site {
+	folder, err := checkpoint.OpenFolder(s.t.TempDir())
+	must(s.t, err)
+	s.t.Cleanup(func() { folder.Close() })
+	s.file = folder.File("kafka")
+	return s
+}
+
+func (s *site) events() *kafka.Events {
+	sink, err := kafka.NewEvents(s.cfg)
+	must(s.t, err)
+	s.t.Cleanup(sink.Close)
+	return sink
+}
+
+func (s *site) state() *kafka.State {
+	sink, err := kafka.NewState(s.cfg)
+	must(s.t, err)
+	s.t.Cleanup(sink.Close)
+	return sink
+}
+
+// A bridge drives a destination as a pipeline would.
+type bridge struct {
+	connector.Destination
+	t     *testing.T
+	grant connector.Grant
+	next  checkpoint.Checkpoint
+}
+
+type anySink interface {
+	connector.Destination
+	connector.AuditedSink
+	Check(context.Context, bool, func(string, error))
+}
+
+func (s *site) bridge(sink anySink) *bridge {
+	if s.file != nil {
+		return &bridge{Destination: connector.AtLeastOnce(sink, s.file), t: s.t}
+	}
+	return &bridge{Destination: sink, t: s.t}
+}
+
+// start returns a new active bridge for events.
+func (s *site) start() *bridge {
+	s.t.Helper()
+	return s.bridge(s.events()).activate()
+}
+
+func (b *bridge) tryToActivate() (err error) {
+	if _, err = b.Look(b.t.Context()); err != nil {
+		return err
+	}
+	if b.grant, err = b.Acquire(b.t.Context()); err != nil {
+		return err
+	}
+	if b.next = b.grant.Checkpoint; !b.next.Exists() {
+		b.next.Source, b.next.Groups, b.next.Feed.Epoch = "/iggy", iggy.All, "e"
+	}
+	return b.commit()
+}
+
+// activate retries, since a real broker that has just started is slow to run transactions.
+func (b *bridge) activate() *bridge {
+	b.t.Helper()
+	testbed.Eventually(b.t, "the bridge to become active", func() bool {
+		err := b.tryToActivate()
+		if errors.Is(err, connector.ErrRefused) {
+			b.t.Fatal(err)
+		} else if err != nil {
+			b.t.Log(err)
+		}
+		return err == nil
+	})
+	return b
+}
+
+func (b *bridge) commit(messages ...connector.Message) error {
+	next := b.next
+	next.Lease.Revision++
+	next.Feed.Seq += uint64(len(messages))
+	err := b.Commit(b.t.Context(), messages, next)
+	if err == nil {
+		b.next = next
+	}
+	return err
+}
+
+// send commits an event for each body.
+func (b *bridge) send(bodies ...string) {
+	b.t.Helper()
+	must(b.t, b.commit(events(bodies...)...))
+}
+
+func events(bodies ...string) []connector.Message {
+	var messages []connector.Message
+	for _, body := range bodies {
+		messages = append(messages, connector.Message{Type: "iggy.metadata.heartbeat", Body: []byte(body)})
+	}
+	return messages
+}
+
+func numbered(n, size int) []string {
+	bodies := make([]string, n)
+	for i := range bodies {
+		bodies[i] = fmt.Sprintf("%0*d", size, i)
+	}
+	return bodies
+}
+
+// holds checks what an independent read_committed consumer sees, and what Scan does.
+func (s *site) holds(want ...string) {
+	s.t.Helper()
+	reader := s.Read(s.cfg.Topic)
+	testbed.Eventually(s.t, "the records", func() bool { return reader.Len() >= len(want) })
+	var read, scanned []string
+	for _, value := range reader.Values() {
+		read = append(read, string(value))
+	}
+	must(s.t, s.events().Scan(s.t.Context(), false, func(m connector.Message) error {
+		scanned = append(scanned, string(m.Body))
+		return nil
+	}))
+	if !slices.Equal(read, want) || !slices.Equal(scanned, want) {
+		s.t.Fatalf("a consumer read %.12q\nand Scan %.12q\nwant %.12q", read, scanned, want)
+	}
+}
+
+// produce writes records as some other program.
+func (s *site) produce(topic, key string, values ...string) {
+	s.t.Helper()
+	client := s.Client(kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0), kgo.DisableIdempotentWrite(), kgo.UnknownTopicRetries(-1))
+	for _, value := range values {
+		must(s.t, client.ProduceSync(s.t.Context(), &kgo.Record{Topic: topic, Key: []byte(key), Value: []byte(value)}).FirstErr())
+	}
+}
+
+// abandon writes a record in each of several transactions under the bridge's
+// id. It aborts all but the last, which it leaves open.
+func (s *site) abandon(topic, key string, transactions int) {
+	s.t.Helper()
+	client := s.Client(kgo.TransactionalID("iggybridge."+s.cfg.Topic), kgo.ProducerLinger(0), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
+	for i := range transactions {
+		if i > 0 {
+			must(s.t, client.EndTransaction(s.t.Context(), kgo.TryAbort))
+		}
+		must(s.t, client.BeginTransaction())
+		must(s.t, client.ProduceSync(s.t.Context(), &kgo.Record{
+			Topic: topic, Key: []byte(key), Value: []byte("abandoned"),
+			Headers: []kgo.RecordHeader{{Key: "content-type", Value: []byte("application/cloudevents+json")}},
+		}).FirstErr())
+	}
+}
+
+// expire deletes the topic's records before an offset, or all for -1.
+func (s *site) expire(before int64) {
+	s.t.Helper()
+	var offsets kadm.Offsets
+	offsets.AddOffset(s.cfg.Topic, 0, before, -1)
+	deleted, err := s.Admin().DeleteRecords(s.t.Context(), offsets)
+	must(s.t, errors.Join(err, deleted.Error()))
+}
+
+func (s *site) exists(topic string) bool {
+	topics, err := s.Admin().ListTopics(kadm.WithAuthorizedOps(s.t.Context()), topic)
+	must(s.t, err)
+	return topics.Has(topic)
+}
+
+// check returns the failures that Check reports.
+func check(t *testing.T, sink anySink, brokerCheckpoint bool) (failures error) {
+	sink.Check(t.Context(), brokerCheckpoint, func(what string, err error) {
+		t.Logf("%s: %v", what, err)
+		failures = errors.Join(failures, err)
+	})
+	return failures
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantRefusal(t *testing.T, err error, cure string) {
+	t.Helper()
+	if !errors.Is(err, connector.ErrRefused) || !strings.Contains(err.Error(), cure) {
+		t.Fatalf("got %v, want a refusal that says %q", err, cure)
+	}
+}
