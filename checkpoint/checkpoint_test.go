@@ -21,7 +21,7 @@ var full = Checkpoint{
 			LogID: "00112233445566778899aabbccddeeff", Scope: Rescue,
 			Cursor: "mc1_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA",
 			SkipTo: Mark{9007199254740995, 1, "aa"}, Resource: Mark{5, 2, "bb"},
-			Done: 9007199254740994, Seen: 9007199254740995, Since: 17,
+			Done: 9007199254740994, Seen: 9007199254740995, Start: 3, Since: 17,
 		},
 		Feed:    Feed{Epoch: "new", Seq: 8, Closed: true, PrevEpoch: "old", PrevSeq: 4},
 		Rebuild: Rebuild{Reason: event.Expired, Lost: iggy.Sessions, Last: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)},
@@ -32,7 +32,7 @@ var full = Checkpoint{
 
 const version1 = `{"version":1,"source":"/iggy","groups":"streams,users,sessions",` +
 	`"position":{"log_id":"00112233445566778899aabbccddeeff","scope":"rescue","cursor":"mc1_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA",` +
-	`"skip_to":{"op":9007199254740995,"ordinal":1,"checksum":"aa"},"resource":{"op":5,"ordinal":2,"checksum":"bb"},"done":9007199254740994,"seen":9007199254740995,"since":17},` +
+	`"skip_to":{"op":9007199254740995,"ordinal":1,"checksum":"aa"},"resource":{"op":5,"ordinal":2,"checksum":"bb"},"done":9007199254740994,"seen":9007199254740995,"start":3,"since":17},` +
 	`"feed":{"epoch":"new","seq":8,"closed":true,"prev_epoch":"old","prev_seq":4},"rebuild":{"reason":"expired","lost":"sessions","last":"2026-01-02T03:04:05Z"},` +
 	`"lease":{"holder":"host/abc","duration_ns":10000000000,"revision":12},"receipt":{"end":30,"crc":31}}`
 

@@ -37,6 +37,9 @@ type Position struct {
 	Done uint64 `json:"done"`
 	// Seen is the highest op that the feed has shown, perhaps in part. Nothing older may follow it.
 	Seen uint64 `json:"seen"`
+	// Start is the op after which a feed from the earliest record carries all of
+	// its groups. A node that retains more still has older activity records.
+	Start uint64 `json:"start,omitempty"`
 	// Since holds back older records, in microseconds since 1970, until the first rebuild.
 	Since uint64 `json:"since,omitempty"`
 }

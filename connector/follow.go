@@ -203,7 +203,11 @@ func (f *follower) advance(ctx context.Context, limit uint64) (iggy.Page, error)
 // only if it gets to the page's end.
 func (f *follower) publish(page iggy.Page, limit uint64, asked time.Time) error {
 	at := &f.Position
-	at.LogID = page.LogID
+	if at.LogID == "" {
+		// The first place is saved before the first event, so that a repeat has the same number.
+		at.LogID = page.LogID
+		f.mark()
+	}
 	records, skipTo, sameHistory := unpublished(page, *at)
 	if !sameHistory {
 		return f.historyChanged()

@@ -37,7 +37,9 @@ func (f *follower) rescue(lost iggy.Groups) {
 func (f *follower) checkEarliest(page iggy.Page) iggy.Status {
 	at, evicted := &f.Position, lastEvicted(page)
 	switch {
-	case evicted <= at.Done, at.Scope == checkpoint.Early && at.Seen == 0:
+	case evicted <= at.Done:
+	case at.Scope == checkpoint.Early && at.LogID == "":
+		at.Complete(evicted) // the feed begins here
 	case at.Scope == checkpoint.Live:
 		return iggy.Expired
 	default:
@@ -89,7 +91,7 @@ func unpublished(page iggy.Page, at checkpoint.Position) (records []iggy.Record,
 	for ; len(records) > 0 && records[0].Op <= at.Done; records = records[1:] {
 		// The feed is complete up to Done. If it would have carried this record, the record is new.
 		group := iggy.GroupNamed(records[0].Group)
-		if at.Scope == checkpoint.Live && at.Cursor != "" && group != 0 ||
+		if at.Scope == checkpoint.Live && group != 0 && records[0].Op > at.Start ||
 			iggy.Resource.Has(group) && at.Resource != none && at.Resource.Before(checkpoint.MarkOf(records[0])) {
 			return nil, none, false
 		}

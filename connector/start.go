@@ -3,7 +3,6 @@ package connector
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"iggybridge/checkpoint"
@@ -39,34 +38,24 @@ func (f *follower) start(ctx context.Context) error {
 func (f *follower) readEarly(ctx context.Context) error {
 	// The first page is held meanwhile: asked for again, it would start later.
 	asked := time.Now()
-	q := iggy.Query{From: iggy.Earliest, Groups: f.Groups, Limit: iggy.MaxLimit, LogID: f.Position.LogID, MinHead: f.Position.Seen}
-	first, err := f.source.Read(ctx, q)
-	if err != nil || first.Status != iggy.OK {
-		return f.unserved(first, err)
+	first, err := f.source.Read(ctx, iggy.Query{
+		From: iggy.Earliest, Groups: f.Groups, Limit: iggy.MaxLimit, LogID: f.Position.LogID, MinHead: f.Position.Seen,
+	})
+	switch {
+	case first.Status == iggy.Reset:
+		return f.historyChanged()
+	case first.Status != iggy.OK:
+		return cmp.Or(err, errUnanswered)
 	}
-	f.Position.LogID = first.LogID
+	at := &f.Position
 	// An earlier term may have read further, from a node that retained less.
-	if boundary := max(lastEvicted(first), f.Position.Seen); boundary > 0 {
-		if err := f.catchUp(ctx, boundary); err != nil || f.Position.Scope != checkpoint.Early {
+	if boundary := max(lastEvicted(first), at.Seen); boundary > 0 {
+		if err := f.catchUp(ctx, boundary); err != nil || at.Scope != checkpoint.Early || at.LogID != first.LogID {
 			return err
 		}
 	}
-	isNew := func(r iggy.Record) bool { return r.Op > f.Position.Done }
-	for first.HasMore && !slices.ContainsFunc(first.Records, isNew) {
-		q.From, q.After = "", first.Next
-		if first, err = f.source.Read(ctx, q); err != nil || first.Status != iggy.OK {
-			return f.unserved(first, err)
-		}
-	}
-	f.Position.Scope, f.Position.Cursor, f.Position.SkipTo = checkpoint.Live, "", checkpoint.Mark{}
+	at.Scope, at.Cursor, at.SkipTo, at.Start = checkpoint.Live, "", checkpoint.Mark{}, at.Done
 	f.Feed.Closed = true
+	f.mark()
 	return f.publish(first, noLimit, asked)
-}
-
-// unserved handles a read that gave no page to start from.
-func (f *follower) unserved(page iggy.Page, err error) error {
-	if err == nil && page.Status == iggy.Reset {
-		return f.historyChanged()
-	}
-	return cmp.Or(err, errUnanswered)
 }

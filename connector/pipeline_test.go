@@ -1,0 +1,160 @@
+package connector_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+	"iggybridge/connector/event"
+	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/internal/judge"
+	"iggybridge/internal/testbed"
+)
+
+func is(role connector.Role) func(connector.Status) bool {
+	return func(s connector.Status) bool { return s.Role == role && s.Ready }
+}
+
+func TestAStandbyTakesOverAtOnceAfterACleanStop(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.cfg.Lease, r.cfg.Instance = time.Hour, "a"
+	first := r.catchUp(r.start())
+	r.cfg.Instance = "b"
+	second := r.start()
+	second.await("the standby", is(connector.Standby))
+	if err := second.RequestRebuild(); err == nil || !strings.Contains(err.Error(), first.Status().Holder) {
+		t.Errorf("got %v, want an error that names the holder", err)
+	}
+	first.stop()
+	r.sim.Churn(20)
+	r.catchUp(second)
+	r.wantOutline("initial")
+	r.judge(judge.Options{})
+}
+
+func TestTwoProcessesOfOneNameDoNotFight(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.cfg.Lease = time.Hour
+	first := r.catchUp(r.start())
+	second := r.catchUp(r.start())
+	first.await("the first to stand by", is(connector.Standby))
+	r.sim.Churn(20)
+	if s := r.catchUp(second).Status(); s.Errors[connector.CauseSink] > 0 {
+		t.Errorf("the successor was disturbed: %+v", s)
+	}
+	r.judge(judge.Options{})
+}
+
+func TestAHolderThatCannotReachIggyLetsGo(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.cfg.Lease = 50 * time.Millisecond
+	b := r.catchUp(r.start())
+	r.sim.Node(0).SetDown(true)
+	testbed.Eventually(t, "the lease to be released", func() bool {
+		c, err := r.connect().Look(t.Context())
+		return err == nil && c.Lease.Holder == "" && !b.Status().Ready
+	})
+	r.sim.Churn(20)
+	r.sim.Node(0).SetDown(false)
+	r.catchUp(b)
+	r.judge(judge.Options{})
+}
+
+func TestACheckpointThatIsNotOursStopsThePipeline(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.deliver()
+	r.cfg.Source = "/other"
+	r.start().wantStop("BRIDGE_SOURCE")
+	r.stored = r.stored[:len(r.stored)/2]
+	r.start().wantStop("damaged")
+	r.wantOutline("initial")
+}
+
+func TestARefusalIsFatalOnlyAtFirstContact(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	b := r.catchUp(r.start())
+	r.sim.SetPermitted(false)
+	b.await("the refusal", failing(connector.CauseIggy))
+	if err := r.start().result(); !errors.Is(err, connector.ErrRefused) {
+		t.Errorf("a new pipeline returned %v, want ErrRefused", err)
+	}
+	r.sim.SetPermitted(true)
+	r.catchUp(b)
+}
+
+func TestAnOversizeEventHoldsUntilTheLimitIsRaised(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.deliver()
+	r.sim.ChurnResources(5)
+	r.sim.PadStream(r.sim.CreateStream("large"), 10_000)
+	large := r.sim.HeadOp()
+	r.sim.ChurnResources(5)
+	r.inject(func(messages []connector.Message) (bool, error) {
+		if i := slices.IndexFunc(messages, func(m connector.Message) bool { return len(m.Body) > 10_000 }); i >= 0 {
+			return false, &connector.TooLargeError{Index: i, Limit: 10_000, Setting: "the knob"}
+		}
+		return true, nil
+	})
+	b := r.start()
+	b.await("a second offer", func(s connector.Status) bool { return s.Errors[connector.CauseTooLarge] >= 2 })
+	if s := b.Status(); s.Ready || s.Op != large-2 && s.Op != large-1 || !strings.Contains(s.Problem, "stream_updated") || !strings.Contains(s.Problem, "the knob") {
+		t.Errorf("before op %d, the status is %+v", large, s)
+	}
+	r.inject(nil)
+	r.catchUp(b)
+	r.wantOutline("initial")
+	r.judge(judge.Options{})
+}
+
+func TestHeartbeatsNeedAFreshAnswer(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.cfg.HeartbeatInterval = time.Millisecond
+	b := r.start()
+	beats := func() uint64 { return b.Status().Messages[string(event.KindHeartbeat)] }
+	testbed.Eventually(t, "heartbeats", func() bool { return beats() > 2 })
+	r.sim.Node(0).SetDown(true)
+	b.await("the outage", func(s connector.Status) bool { return s.Errors[connector.CauseIggy] > 3 })
+	before := beats()
+	b.await("more of the outage", func(s connector.Status) bool { return s.Errors[connector.CauseIggy] > 6 })
+	if got := beats(); got != before {
+		t.Errorf("%d heartbeats were sent without an answer", got-before)
+	}
+	r.judge(judge.Options{})
+}
+
+// A flakySink stores half of every third batch, and then fails.
+type flakySink struct {
+	*broker
+	calls atomic.Int64
+}
+
+func (s *flakySink) Publish(_ context.Context, messages []connector.Message) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.calls.Add(1)%3 == 1 && s.calls.Load() < 8 {
+		messages, err = messages[:(len(messages)+1)/2], errInjected
+	}
+	s.messages = append(s.messages, messages...)
+	return err
+}
+
+func TestAtLeastOnceRepeatsEventsUnderTheSameNumbers(t *testing.T) {
+	r := newRig(t, iggytest.Options{MaxPage: 20})
+	r.sim.Churn(200)
+	folder, err := checkpoint.OpenFolder(t.TempDir())
+	must(t, err)
+	t.Cleanup(func() { _ = folder.Close() })
+	sink := &flakySink{broker: r.broker}
+	r.cfg.From, r.connect = iggy.Earliest, func() connector.Destination { return connector.AtLeastOnce(sink, folder.File("sink")) }
+	r.deliver()
+	if summary := r.judge(judge.Options{AtLeastOnce: true, Start: judge.AfterOp(0)}); summary.Repeats == 0 || summary.Epochs != 1 {
+		t.Errorf("got %+v, want repeats within one epoch", summary)
+	}
+}

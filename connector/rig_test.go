@@ -1,0 +1,248 @@
+package connector_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+	"iggybridge/connector/event"
+	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/internal/judge"
+	"iggybridge/internal/testbed"
+)
+
+// A broker is an atomic, fenced destination in memory.
+type broker struct {
+	mu       sync.Mutex
+	messages []connector.Message
+	stored   []byte
+	maxBatch int
+	fault    fault
+}
+
+// A fault decides what becomes of a commit.
+type fault func(messages []connector.Message) (store bool, err error)
+
+var errInjected = errors.New("injected fault")
+
+func (b *broker) inject(f fault) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.fault = f
+}
+
+func (b *broker) snapshot() []connector.Message {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.messages)
+}
+
+// A session is one process's connection to a broker.
+type session struct {
+	*broker
+	seen []byte
+}
+
+func (s *session) Look(context.Context) (checkpoint.Checkpoint, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seen = s.stored
+	return s.checkpoint()
+}
+
+func (s *session) checkpoint() (checkpoint.Checkpoint, error) {
+	if s.seen == nil {
+		return checkpoint.Checkpoint{}, nil
+	}
+	return checkpoint.Decode(s.seen)
+}
+
+func (s *session) Acquire(context.Context) (connector.Grant, error) {
+	c, err := s.checkpoint()
+	return connector.Grant{Checkpoint: c, Lost: !c.Exists() && len(s.snapshot()) > 0, MaxBatch: s.maxBatch}, err
+}
+
+func (s *session) Commit(_ context.Context, messages []connector.Message, next checkpoint.Checkpoint) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	store := true
+	if !slices.Equal(s.seen, s.stored) {
+		return errors.New("the checkpoint has moved")
+	} else if s.fault != nil {
+		store, err = s.fault(messages)
+	}
+	if store {
+		s.messages, s.stored = append(s.messages, messages...), next.Encode()
+		s.seen = s.stored
+	}
+	return err
+}
+
+type stateSession struct{ *session }
+
+func (s stateSession) Load(_ context.Context, visit func(connector.Message)) error {
+	for _, m := range s.snapshot() {
+		visit(m)
+	}
+	return nil
+}
+
+// A rig is a simulated Iggy, a broker, and the settings of the next pipeline between them.
+type rig struct {
+	*broker
+	t       *testing.T
+	sim     *iggytest.Server
+	client  *iggy.Client
+	cfg     connector.Config
+	connect func() connector.Destination
+}
+
+func newRig(t *testing.T, options iggytest.Options) *rig {
+	t.Parallel()
+	sim, err := iggytest.Start(options)
+	must(t, err)
+	t.Cleanup(sim.Close)
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	client, err := iggy.NewClient(iggy.Config{
+		Nodes: sim.URLs(), Logger: log,
+		Credentials: func() (iggy.Credentials, error) { return iggy.Credentials{Token: iggytest.Token}, nil },
+	})
+	must(t, err)
+	t.Cleanup(client.Close)
+	r := &rig{broker: &broker{maxBatch: 100}, t: t, sim: sim, client: client}
+	r.cfg = connector.Config{PollInterval: 5 * time.Millisecond, Logger: log}
+	r.connect = func() connector.Destination { return &session{broker: r.broker} }
+	sim.CreateStream("first")
+	return r
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A bridge is a running pipeline.
+type bridge struct {
+	*connector.Pipeline
+	t      *testing.T
+	cancel func()
+	ended  chan struct{}
+	err    error
+}
+
+func (r *rig) start() *bridge {
+	p, err := connector.New(r.client.Reader(), r.connect(), r.cfg)
+	must(r.t, err)
+	ctx, cancel := context.WithCancel(r.t.Context())
+	b := &bridge{Pipeline: p, t: r.t, cancel: cancel, ended: make(chan struct{})}
+	go func() {
+		defer close(b.ended)
+		b.err = p.Run(ctx)
+	}()
+	r.t.Cleanup(func() { <-b.ended })
+	return b
+}
+
+func (b *bridge) await(what string, holds func(connector.Status) bool) {
+	b.t.Helper()
+	testbed.Eventually(b.t, what, func() bool { return holds(b.Status()) })
+}
+
+// result waits for Run to return.
+func (b *bridge) result() error {
+	b.t.Helper()
+	b.await("the pipeline to stop", func(s connector.Status) bool { return s.Role == connector.Stopped })
+	<-b.ended
+	return b.err
+}
+
+func (b *bridge) stop() {
+	b.t.Helper()
+	b.cancel()
+	must(b.t, b.result())
+}
+
+func (b *bridge) wantStop(saying string) {
+	b.t.Helper()
+	if err := b.result(); err == nil || !strings.Contains(err.Error(), saying) {
+		b.t.Fatalf("Run returned %v, want an error that says %q", err, saying)
+	}
+}
+
+// catchUp waits until b has committed all that the server has now.
+func (r *rig) catchUp(b *bridge) *bridge {
+	r.t.Helper()
+	now := time.Now()
+	b.await("the pipeline to catch up", func(s connector.Status) bool {
+		return s.Ready && s.Role == connector.Active && s.CompleteAt.After(now) && s.Rebuilding == "" && s.Op == r.sim.HeadOp() && s.LogID == r.sim.LogID()
+	})
+	return b
+}
+
+// deliver runs a pipeline until it has caught up.
+func (r *rig) deliver() {
+	r.t.Helper()
+	r.catchUp(r.start()).stop()
+}
+
+func (r *rig) judge(options judge.Options) judge.Summary {
+	r.t.Helper()
+	var feed [][]byte
+	for _, m := range r.snapshot() {
+		feed = append(feed, m.Body)
+	}
+	summary, err := judge.Feed(feed, r.sim, options)
+	must(r.t, err)
+	return summary
+}
+
+// wantOutline compares the feed's epochs, each told as "changes" or as its marker's reason and lost groups.
+func (r *rig) wantOutline(want ...string) {
+	r.t.Helper()
+	var got []string
+	for _, m := range r.snapshot() {
+		if m.Seq != 1 {
+			continue
+		}
+		if got = append(got, "changes"); event.KindOf(m.Type) == event.KindStarted {
+			started := decode[struct{ Data event.Started }](r.t, m.Body).Data
+			lost, _ := iggy.ParseGroups(strings.Join(started.Lost, ","))
+			got[len(got)-1] = strings.TrimSpace(fmt.Sprint(started.Reason, " ", strings.NewReplacer(iggy.Known.String(), "all", iggy.Activity.String(), "activity").Replace(lost.String())))
+		}
+	}
+	if !slices.Equal(got, want) {
+		r.t.Errorf("the epochs are %q, want %q", got, want)
+	}
+}
+
+func decode[T any](t *testing.T, text []byte) (value T) {
+	t.Helper()
+	must(t, json.Unmarshal(text, &value))
+	return value
+}
+
+// refuse fails every commit that holds a message of this kind.
+func refuse(kind event.Kind) fault {
+	return func(messages []connector.Message) (bool, error) {
+		if slices.ContainsFunc(messages, func(m connector.Message) bool { return event.KindOf(m.Type) == kind }) {
+			return false, errInjected
+		}
+		return true, nil
+	}
+}
+
+func failing(cause connector.Cause) func(connector.Status) bool {
+	return func(s connector.Status) bool { return s.Errors[cause] > 0 }
+}
