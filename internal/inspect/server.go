@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -82,6 +83,12 @@ func (s *server) walk(ctx context.Context, q iggy.Query, visit func(iggy.Record)
 	}
 }
 
+// walkLater walks the records after the snapshot.
+func (s *server) walkLater(ctx context.Context, visit func(iggy.Record) bool) error {
+	q := iggy.Query{After: s.cursor, Groups: s.groups, LogID: s.snapshot.LogID, MinHead: s.snapshot.Op}
+	return s.walk(ctx, q, func(r iggy.Record) bool { return r.Op <= s.snapshot.Op || visit(r) })
+}
+
 // A position is how far a sink has come.
 type position struct {
 	logID  string
@@ -105,8 +112,8 @@ func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
 			owed = s.newest[group]
 		}
 	}
+	reached := max(at.op, at.tail.Op)
 	if at.op < owed.Op && at.tail.Before(owed) {
-		reached := max(at.op, at.tail.Op)
 		v.addf("stale: the sink ends at op %d, and lacks the server's record of op %d", reached, owed.Op)
 		v.catchingUp = fmt.Sprint(at.op, at.tail)
 		if s.snapshot.Advance(ctx, s.source, s.snapshot.Op) != nil {
@@ -114,13 +121,30 @@ func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
 		}
 		return false
 	}
-	if err := s.snapshot.Advance(ctx, s.source, max(at.op, s.snapshot.Op)); err != nil {
-		v.addf("the server does not confirm op %d, which the sink has reached: %v", at.op, err)
+	err := s.snapshot.Advance(ctx, s.source, max(at.op, s.snapshot.Op))
+	if err == nil && at.tail.Op > s.snapshot.Op {
+		err = s.confirm(ctx, at.tail)
+	}
+	if err != nil {
+		v.addf("the server does not confirm op %d, which the sink has reached: %v", reached, err)
 		s.snapshot = nil
 		return false
 	}
 	v.op = s.snapshot.Op
 	return true
+}
+
+// confirm looks for a record that is later than the snapshot.
+func (s *server) confirm(ctx context.Context, want checkpoint.Mark) error {
+	var found checkpoint.Mark
+	err := s.walkLater(ctx, func(r iggy.Record) bool {
+		found = checkpoint.MarkOf(r)
+		return found.Before(want)
+	})
+	if err == nil && found != want {
+		return errors.New("its log has no such record")
+	}
+	return err
 }
 
 // differences returns what would turn a sink's state into the snapshot's.

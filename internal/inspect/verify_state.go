@@ -56,11 +56,7 @@ func (s *server) withoutLater(ctx context.Context, keys *mirror.State, differenc
 		return nil
 	}
 	state, explained := s.snapshot.State.Clone(), map[string]bool{}
-	q := iggy.Query{After: s.cursor, Groups: s.groups, LogID: s.snapshot.LogID, MinHead: s.snapshot.Op}
-	err := s.walk(ctx, q, func(r iggy.Record) bool {
-		if r.Op <= s.snapshot.Op {
-			return true
-		}
+	err := s.walkLater(ctx, func(r iggy.Record) bool {
 		changes, err := state.Apply(r)
 		for _, c := range changes {
 			if held := keys.Get(c.Group, c.Subject); held == nil || equal(c.Group, held, c.After) {
