@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -164,4 +165,11 @@ func TestTheValuesOfAStateSinkAreValid(t *testing.T) {
 			t.Fatalf("%s = %s: %v", m.Subject, m.Body, fitting.Validate(parse(m.Body)))
 		}
 	}
+}
+
+func TestTheReferenceShowsAValidEvent(t *testing.T) {
+	t.Parallel()
+	_, rest, _ := bytes.Cut(must(os.ReadFile("../events.md")), []byte("```json\n"))
+	sample, _, _ := bytes.Cut(rest, []byte("```"))
+	validate(t, [][]byte{sample})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"slices"
 
 	"iggybridge/connector"
@@ -15,12 +16,13 @@ import (
 func stateCheck(scan Scan) check {
 	return func(ctx context.Context, s *server) (v verdict, _ error) {
 		var status connector.StateStatus
-		keys := mirror.New(iggy.Known)
+		keys, written := mirror.New(iggy.Known), crc32.NewIEEE()
 		err := scan(ctx, false, func(m connector.Message) error {
 			if m.Subject == connector.StatusKey {
 				status = parseStatus(m.Body)
 			} else if group := iggy.GroupOf(m.Subject); group != 0 {
 				keys.Set(group, m.Subject, bytes.Clone(m.Body))
+				fmt.Fprintf(written, "%s=%s", m.Subject, m.Body)
 			}
 			return nil
 		})
@@ -31,7 +33,7 @@ func stateCheck(scan Scan) check {
 			v.addf("no snapshot: the sink has no readable %s key", connector.StatusKey)
 		case status.Syncing:
 			v.addf("syncing: the sink has not finished writing a snapshot")
-			v.catchingUp = fmt.Sprint(keys.Len())
+			v.catchingUp = fmt.Sprint(written.Sum32())
 		case s.meet(ctx, position{logID: status.LogID, groups: s.groups, op: status.Op}, &v):
 			v.entities = keys.Len()
 			v.addChanges(s.withoutLater(ctx, keys, s.differences(keys, s.groups)))
