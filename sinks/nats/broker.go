@@ -71,8 +71,9 @@ func (s *sink) Acquire(ctx context.Context) (grant connector.Grant, err error) {
 // Commit implements [connector.Destination]. In a bucket that allows no atomic
 // batches, it fences the messages one by one.
 func (s *sink) Commit(ctx context.Context, messages []connector.Message, next checkpoint.Checkpoint) error {
-	if time.Since(s.infoAt) > auditInterval {
-		if lost, err := s.eventsLost(ctx); err != nil || lost {
+	if created := s.info.Created; time.Since(s.infoAt) > auditInterval {
+		// In a stream that was made anew, a successor's checkpoint can have the same sequence.
+		if lost, err := s.eventsLost(ctx); err != nil || lost || !s.info.Created.Equal(created) {
 			return s.lossOr(err)
 		}
 	}

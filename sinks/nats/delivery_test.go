@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+	natsgo "github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 	"iggybridge/internal/testbed"
+	"iggybridge/sinks/nats"
 )
 
 func TestALostAcknowledgementStoresNothingTwice(t *testing.T) {
@@ -82,29 +84,35 @@ func TestALeaderKilledUnderLoadLosesAndRepeatsNothing(t *testing.T) {
 func TestAnOversizeMessageHoldsUntilTheLimitIsRaised(t *testing.T) {
 	t.Parallel()
 	each(t, func(t *testing.T, k kind, m mode) {
-		srv := testbed.NATS(t, func(o *server.Options) { o.MaxPayload = 4000 })
-		cfg := config(t, srv)
+		// The testbed's servers cannot reload their settings.
+		options := &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoLog: true, NoSigs: true, MaxPayload: 4000}
+		srv := must(server.NewServer(options.Clone()))
+		srv.Start()
+		t.Cleanup(func() { srv.Shutdown(); srv.WaitForShutdown() })
+		testbed.Eventually(t, "the server", func() bool { return srv.ReadyForConnections(time.Second) })
+		admin := must(jetstream.New(must(natsgo.Connect(srv.ClientURL()))))
+		t.Cleanup(admin.Conn().Close)
+
+		cfg := nats.Config{URL: srv.ClientURL(), Stream: "S", Bucket: "b"}
 		w := newWriter(t, k, m, cfg)
 		w.begin()
 		tooLarge := func(limit int, setting string) {
 			t.Helper()
-			large, _ := errors.AsType[*connector.TooLargeError](w.commit(1, 5000, 1))
-			if large == nil || large.Index != 1 || large.Limit != limit || !strings.Contains(large.Setting, setting) {
-				t.Fatalf("got %+v: want message 1 over the %s of %d", large, setting, limit)
+			err := w.commit(1, 5000, 1)
+			if large, is := errors.AsType[*connector.TooLargeError](err); !is || large.Index != 1 || large.Limit != limit || !strings.Contains(large.Setting, setting) {
+				t.Fatalf("got %v: want message 1 over the %s of %d", err, setting, limit)
 			}
+			ok(t, w.commit())
 			w.holds(0)
 		}
 		tooLarge(4000, "max_payload")
 
-		limitTo := func(size int32) {
-			alter(t, srv, k.stream(cfg), func(c *jetstream.StreamConfig) { c.MaxMsgSize = size })
-		}
-		limitTo(4500)
-		srv.Kill(0)
-		srv.Start(0, func(o *server.Options) { o.MaxPayload = 8000 })
-		testbed.Eventually(t, "a new term", func() bool { _, err := w.tryBegin(); return err == nil })
+		limitMessages(t, admin, k.stream(cfg), 4500)
+		options.MaxPayload = 8000
+		ok(t, srv.ReloadOptions(options))
 		tooLarge(4500, "max_msg_size")
-		limitTo(-1)
+
+		limitMessages(t, admin, k.stream(cfg), -1)
 		ok(t, w.commit(1, 5000, 1))
 		w.holds(3)
 	})
@@ -117,9 +125,9 @@ func TestHeadersCountTowardsTheLimit(t *testing.T) {
 		cfg := config(t, srv)
 		w := newWriter(t, k, m, cfg)
 		w.begin()
-		alter(t, srv, k.stream(cfg), func(c *jetstream.StreamConfig) { c.MaxMsgSize = 1000 })
+		limitMessages(t, srv.JetStream(), k.stream(cfg), 1000)
 		w.begin()
-		for size := 600; ; size++ {
+		for size := 600; ; size += 9 {
 			if err := w.commit(size, 1); err != nil {
 				if _, large := errors.AsType[*connector.TooLargeError](err); !large || size == 600 {
 					t.Fatalf("with %d bytes of padding: %v", size, err)
@@ -251,17 +259,10 @@ func TestASilentServerIsGivenUpOn(t *testing.T) {
 	}
 }
 
-func alter(t *testing.T, srv *testbed.NATSServer, stream string, change func(*jetstream.StreamConfig)) {
+func limitMessages(t *testing.T, js jetstream.JetStream, stream string, size int32) {
 	t.Helper()
-	var cfg jetstream.StreamConfig
-	testbed.Eventually(t, "the stream", func() bool {
-		s, err := srv.JetStream().Stream(t.Context(), stream)
-		if err == nil {
-			cfg = s.CachedInfo().Config
-		}
-		return err == nil
-	})
-	change(&cfg)
-	_, err := srv.JetStream().UpdateStream(t.Context(), cfg)
+	cfg := must(js.Stream(t.Context(), stream)).CachedInfo().Config
+	cfg.MaxMsgSize = size
+	_, err := js.UpdateStream(t.Context(), cfg)
 	ok(t, err)
 }

@@ -97,6 +97,20 @@ func TestADeletedStreamComesBackWithNoCheckpoint(t *testing.T) {
 	}
 }
 
+func TestAWriterThatSleptThroughADeletionIsFenced(t *testing.T) {
+	t.Parallel()
+	srv := testbed.NATS(t)
+	cfg := config(t, srv)
+	sleeper := newWriter(t, events, broker, cfg)
+	sleeper.begin()
+	ok(t, srv.JetStream().DeleteStream(t.Context(), cfg.Stream))
+	newWriter(t, events, broker, cfg).begin() // its checkpoint has the same sequence
+	time.Sleep(1100 * time.Millisecond)       // longer than a writer trusts what it knows
+	if sleeper.commit(1) == nil {
+		t.Error("it wrote over its successor")
+	}
+}
+
 func TestMovingTheCheckpointIsALoss(t *testing.T) {
 	t.Parallel()
 	cfg := config(t, testbed.NATS(t))
