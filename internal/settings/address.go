@@ -78,7 +78,7 @@ func (p *parser) servers(v variable, allowed schemes) servers {
 		case a.scheme != "" && !plain && !secure:
 			err = fmt.Errorf("has the wrong scheme: %s", allowed.cure)
 		case a.userinfo != "" && a.userinfo != s.userinfo:
-			err = errors.New("has other credentials than the first (in a password, write a comma as %2C and a space as %20)")
+			err = errors.New("has other credentials than the first (in a password, write a comma as %2C, a space as %20 and a quote as %22)")
 		}
 		if err != nil {
 			p.fail(v, "address %d %v", i+1, err)

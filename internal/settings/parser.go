@@ -30,8 +30,9 @@ func (v variable) text() string { return cmp.Or(strings.TrimSpace(unquoted(v.giv
 // word is text for a value in which letter case and the kind of dash do not matter.
 func (v variable) word() string { return strings.ReplaceAll(strings.ToLower(v.text()), "_", "-") }
 
+// list splits at commas and spaces. Its entries may be quoted one by one.
 func (v variable) list() []string {
-	return strings.FieldsFunc(v.text(), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	return strings.FieldsFunc(v.text(), func(r rune) bool { return r == ',' || r == '"' || unicode.IsSpace(r) })
 }
 
 // A parser collects mistakes, so that all are reported at once. After a

@@ -71,8 +71,6 @@ func (p *parser) bounds(env *environment, from iggy.From) (since, until time.Tim
 	case until.IsZero():
 	case since.After(until):
 		p.fail(env.Since, "it is later than %s", env.Until.name)
-	case until.Unix() <= 0:
-		p.fail(env.Until, "it is not after 1970 began, so no record can match")
 	case !strings.Contains(env.Until.text(), ":"):
 		p.warn("%s is a date, so it means the start of that day: %s", env.Until.name, until.Format(time.RFC3339))
 	}

@@ -30,7 +30,7 @@ var (
 	natsName    = regexp.MustCompile(`^[^\s\pC.*>/\\"']{1,250}$`)
 	natsSubject = regexp.MustCompile(`^[^\s\pC.*>"']+(\.[^\s\pC.*>"']+)*$`)
 	natsBucket  = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,250}$`)
-	kafkaTopic  = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,238}$`) // which leaves room for ".checkpoint"
+	kafkaTopic  = regexp.MustCompile(`^[\w-][\w.-]{0,237}$`) // which leaves room for ".checkpoint"
 )
 
 func (p *parser) iggy(v iggyVariables) iggy.Config {
@@ -81,7 +81,9 @@ func (p *parser) nats(v natsVariables) nats.Config {
 			urls = append(urls, "nats://"+server.hostPort("4222"))
 		}
 	}
-	v.SubjectPrefix.given = strings.TrimSuffix(strings.TrimSuffix(v.SubjectPrefix.text(), ".>"), ".")
+	if bare := strings.TrimSuffix(strings.TrimSuffix(v.SubjectPrefix.text(), ".>"), "."); bare != "" {
+		v.SubjectPrefix.given = bare
+	}
 	const nameCure = "no spaces, dots, quotes, wildcards or slashes"
 	return nats.Config{
 		URL:           strings.Join(urls, ","),
@@ -105,7 +107,7 @@ func (p *parser) kafka(v kafkaVariables) (events, state kafka.Config) {
 	brokers := p.servers(v.Brokers, kafkaSchemes)
 	brokers.plain = slices.ContainsFunc(brokers.addresses, func(a address) bool { return strings.HasSuffix(a.scheme, "plaintext") })
 	login := p.credentials(v.SASL.Login, secret{}, brokers)
-	const topicCure = "at most 238 letters, digits, dots, _ and -"
+	const topicCure = "at most 238 letters, digits, dots, _ and -, and no dot first"
 	events = kafka.Config{
 		Topic:       p.name(v.Topic, kafkaTopic, topicCure),
 		Replication: p.count(v.Replication, math.MaxInt16),

@@ -156,9 +156,9 @@ func (p *parser) warnOfUnknown(known []*variable) {
 	}
 }
 
-// distance counts edits, but a name that merely lacks its last words is nearer than any misspelling of two letters.
+// distance counts edits. Leaving off the end of a name counts as one.
 func distance(typed, name string) int {
-	if strings.HasPrefix(name, typed+"_") {
+	if name != typed && strings.HasPrefix(name, typed) {
 		return 1
 	}
 	return levenshtein.ComputeDistance(typed, name)

@@ -88,7 +88,9 @@ func parseTime(text string) (time.Time, error) {
 			return time.Time{}, errors.New("has no time zone: add Z for UTC, or an offset such as +02:00")
 		}
 		for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
-			if t, err := time.Parse(layout+zone, text); err == nil {
+			if t, err := time.Parse(layout+zone, text); err == nil && t.Unix() < 0 {
+				return time.Time{}, errors.New("is before 1970, where Iggy's time begins")
+			} else if err == nil {
 				return t.UTC(), nil
 			}
 		}
