@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"math"
 	"strings"
 
 	kafkago "github.com/segmentio/kafka-go"
@@ -45,7 +44,7 @@ func (s *sink) Check(ctx context.Context, brokerCheckpoint bool, report func(wha
 }
 
 func checkTopic(ctx context.Context, p *partition, report func(string, error)) (held span, readable bool) {
-	leader, allowed, err := p.cluster.locate(ctx, p.topic)
+	err := p.locate(ctx)
 	if isAny(err, kafkago.UnknownTopicOrPartition) {
 		report("create the missing topic "+p.name, p.cluster.create(ctx, p.topic, true))
 		return held, false
@@ -53,7 +52,6 @@ func checkTopic(ctx context.Context, p *partition, report func(string, error)) (
 	if report("find topic "+p.name, err); err != nil {
 		return held, false
 	}
-	p.leader.point(leader)
 
 	if found, err := p.cluster.describe(ctx, p.topic); err != nil {
 		report("settings of topic "+p.name, err)
@@ -63,15 +61,7 @@ func checkTopic(ctx context.Context, p *partition, report func(string, error)) (
 		report("settings of topic "+p.name+" are hidden without DescribeConfigs: see to "+p.needs(), nil)
 	}
 
-	const mayWrite, notTold = 1 << 4, math.MinInt32
-	if allowed != notTold {
-		var err error
-		if allowed&mayWrite == 0 {
-			err = p.explain("Write", kafkago.TopicAuthorizationFailed)
-		}
-		report("write to topic "+p.name, err)
-	}
-
+	report("write to topic "+p.name, p.permit("Write", mayWrite))
 	if held, err = p.span(ctx, settleTime); err == nil {
 		_, err = p.fetch(ctx, committed, max(held.start, held.stable-1), 0, nil)
 	}

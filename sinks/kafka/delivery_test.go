@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/internal/testbed"
+	"iggybridge/sinks/kafka"
 )
 
 func TestEventsHaveKeyAndHeaderOnPartitionZero(t *testing.T) {
@@ -104,6 +106,28 @@ func TestLostAcknowledgementStoresNothingTwice(t *testing.T) {
 	s.holds("1", "2", "3", "4", "5")
 }
 
+func TestLeadersMayBeApartAndMove(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(3))
+	must(t, err)
+	t.Cleanup(cluster.Close)
+	s := &site{t: t, cfg: kafka.Config{Brokers: cluster.ListenAddrs()[:1], Topic: "feed", Logger: slog.New(slog.DiscardHandler)}}
+	b, want := s.start(), numbered(9, 1)
+	for i, body := range want {
+		must(t, cluster.MoveTopicPartition("feed", 0, int32(i%3)))
+		must(t, cluster.MoveTopicPartition("feed.checkpoint", 0, int32(i/3)))
+		cluster.RehashCoordinators()
+		if b.commit(events(body)...) != nil {
+			if b.activate().send(body); b.grant.Lost {
+				t.Fatal("a new leader counts as a loss")
+			}
+		}
+	}
+	if got := s.scan(); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestDeposedBridgeIsFenced(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testbed.Kafka(t))
@@ -171,6 +195,7 @@ func TestCoordinatorErrorsCostNoMoreThanNeeded(t *testing.T) {
 	b := s.bridge(s.events())
 	must(t, b.tryToActivate())
 	fail(kmsg.AddPartitionsToTxn, kerr.ConcurrentTransactions, 3)
+	s.Fake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: s.cfg.Topic + ".checkpoint", Err: kerr.NotEnoughReplicas, Count: 2})
 	b.send("1")
 
 	fail(kmsg.EndTxn, kerr.InvalidProducerIDMapping, 1) // the producer id has expired
@@ -234,7 +259,7 @@ func TestScanFollowsUntilToldToStop(t *testing.T) {
 		}
 		return nil
 	})
-	if !errors.Is(err, context.Canceled) || !slices.Equal(got, []string{"1", "2"}) {
+	if err != nil || !slices.Equal(got, []string{"1", "2"}) {
 		t.Errorf("got %q and %v", got, err)
 	}
 	enough := errors.New("enough")

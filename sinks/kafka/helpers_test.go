@@ -163,17 +163,22 @@ func (s *site) holds(want ...string) {
 	s.t.Helper()
 	reader := s.Read(s.cfg.Topic)
 	testbed.Eventually(s.t, "the records", func() bool { return reader.Len() >= len(want) })
-	var read, scanned []string
+	var read []string
 	for _, value := range reader.Values() {
 		read = append(read, string(value))
 	}
-	must(s.t, s.events().Scan(s.t.Context(), false, func(m connector.Message) error {
-		scanned = append(scanned, string(m.Body))
-		return nil
-	}))
-	if !slices.Equal(read, want) || !slices.Equal(scanned, want) {
+	if scanned := s.scan(); !slices.Equal(read, want) || !slices.Equal(scanned, want) {
 		s.t.Fatalf("a consumer read %.12q\nand Scan %.12q\nwant %.12q", read, scanned, want)
 	}
+}
+
+func (s *site) scan() (bodies []string) {
+	s.t.Helper()
+	must(s.t, s.events().Scan(s.t.Context(), false, func(m connector.Message) error {
+		bodies = append(bodies, string(m.Body))
+		return nil
+	}))
+	return bodies
 }
 
 // produce writes records as some other program.

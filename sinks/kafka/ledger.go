@@ -97,14 +97,17 @@ func (l *ledger) expect(messages []connector.Message) checkpoint.Receipt {
 	return receiptFor(l.end+int64(len(messages)), []byte(keyOf(last)), last.Body)
 }
 
-// store appends messages, or with none only checks on the topic. The caller
-// adopts the receipt once the messages are final.
-func (l *ledger) store(ctx context.Context, by producer, messages []connector.Message) (receipt checkpoint.Receipt, err error) {
+// store appends messages, or with none only checks on the topic, and sends the
+// rider if there is one. The caller adopts the receipt once the messages are final.
+func (l *ledger) store(ctx context.Context, by producer, messages []connector.Message, rider *parcel) (receipt checkpoint.Receipt, err error) {
 	var first, end int64
 	if receipt = l.expect(messages); len(messages) > 0 {
-		first, end, err = l.append(ctx, by, messages)
+		first, end, err = l.append(ctx, by, messages, rider)
 		receipt.End = end
 	} else {
+		if rider != nil {
+			rider.send(ctx, nil)
+		}
 		end, err = l.offset(ctx, latest, uncommitted)
 		first = end
 	}

@@ -168,11 +168,11 @@ func explainGreeting(err error) error {
 	case untrusted:
 		return connector.Refuse("%w: give the authority that signed it (BRIDGE_KAFKA_TLS_CA_FILE), and an address that it names", err)
 	case notTLS:
-		return connector.Refuse("%w: this port does not speak TLS (BRIDGE_KAFKA_TLS)", err)
+		return connector.Refuse("%w: this port does not speak TLS (BRIDGE_KAFKA_TLS_ENABLED)", err)
 	case network != nil && network.Op == "remote error": // a TLS alert
 		return connector.Refuse("%w: give a client certificate that the broker trusts (BRIDGE_KAFKA_TLS_CERT_FILE, BRIDGE_KAFKA_TLS_KEY_FILE)", err)
 	case hungUp(err) || errors.Is(err, errMalformed):
-		return fmt.Errorf("%w: if this lasts, check that the port is Kafka's and whether it speaks TLS (BRIDGE_KAFKA_TLS)", err)
+		return fmt.Errorf("%w: if this lasts, check that the port is Kafka's and whether it speaks TLS (BRIDGE_KAFKA_TLS_ENABLED)", err)
 	}
 	return err
 }

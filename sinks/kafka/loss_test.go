@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"slices"
 	"testing"
 
 	"iggybridge/connector"
@@ -110,16 +111,26 @@ func TestReplacedCheckpointTopicIsNoticed(t *testing.T) {
 
 func TestCompactionIsNoLoss(t *testing.T) {
 	inBothModes(t, func(t *testing.T, s *site) {
+		eager := map[string]string{"cleanup.policy": "compact", "segment.ms": "500", "delete.retention.ms": "1"}
 		if s.Real() {
-			t.Skip("needs compaction on demand")
+			eager["min.cleanable.dirty.ratio"] = "0"
 		}
-		must(t, s.bridge(s.state()).activate().commit(connector.Message{Subject: "a", Body: []byte("1")}, connector.Message{Subject: "b", Body: []byte("2")}))
-		s.produce(s.cfg.Topic, "b", "3")
-		s.produce(s.cfg.Topic, "c", "4") // the newest record takes no part
-		s.Fake().Compact()
-		if s.bridge(s.state()).activate().grant.Lost {
-			t.Error("compacting the last message away counts as a loss")
+		s.CreateTopic(s.cfg.Topic, eager)
+		s.CreateTopic(s.cfg.Topic+".checkpoint", eager)
+		b := s.bridge(s.state()).activate()
+		for _, value := range numbered(5, 1) {
+			must(t, b.commit(connector.Message{Subject: "a", Body: []byte(value)}, connector.Message{Subject: "b", Body: []byte("replaced")}))
 		}
-		s.holds("1", "3", "4")
+		s.produce(s.cfg.Topic, "b", "foreign")
+		testbed.Eventually(t, "compaction to take the last message", func() bool {
+			s.produce(s.cfg.Topic, "nudge", "-") // the newest segment takes no part
+			if !s.Real() {
+				s.Fake().Compact()
+			}
+			return slices.Equal(s.scan()[:2], []string{"4", "foreign"})
+		})
+		if grant := s.bridge(s.state()).activate().grant; grant.Lost || grant.Checkpoint.Feed.Seq != 10 {
+			t.Errorf("granted %+v", grant)
+		}
 	})
 }

@@ -1,18 +1,13 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 
 	kafkago "github.com/segmentio/kafka-go"
-	"github.com/segmentio/kafka-go/protocol"
-	"github.com/segmentio/kafka-go/protocol/produce"
-	"github.com/segmentio/kafka-go/protocol/rawproduce"
 
 	"iggybridge/connector"
 )
@@ -32,6 +27,7 @@ type partition struct {
 	cluster *cluster
 	leader  link
 	encoder encoder
+	allowed int32
 
 	// limit is the topic's max.message.bytes, or zero if the ACLs hide it.
 	limit int
@@ -51,11 +47,28 @@ func newPartition(c *cluster, t topic) *partition {
 
 // locate points the link at the leader.
 func (p *partition) locate(ctx context.Context) error {
-	leader, _, err := p.cluster.locate(ctx, p.topic)
+	leader, allowed, err := p.cluster.locate(ctx, p.topic)
 	if err == nil {
 		p.leader.point(leader)
+		p.allowed = allowed
 	}
 	return err
+}
+
+// Kafka's bits for the operations that an ACL allows.
+const (
+	mayRead     = 1 << 3
+	mayWrite    = 1 << 4
+	mayDescribe = 1 << 8
+)
+
+// permit refuses an operation that the ACLs deny, before it is first needed. A
+// broker that lists the topic without mayDescribe is not telling.
+func (p *partition) permit(operation string, bit int32) error {
+	if p.allowed&mayDescribe != 0 && p.allowed&bit == 0 {
+		return p.explain(operation, kafkago.TopicAuthorizationFailed)
+	}
+	return nil
 }
 
 // open creates the topic if it is missing, checks its settings, and waits for its leader.
@@ -65,7 +78,7 @@ func (p *partition) open(ctx context.Context) error {
 		if isAny(err, kafkago.UnknownTopicOrPartition) {
 			return cmp.Or(p.cluster.create(ctx, p.topic, false), err)
 		}
-		if err == nil {
+		if err = cmp.Or(err, p.permit("Read", mayRead), p.permit("Write", mayWrite)); err == nil {
 			err = p.inspect(ctx)
 		}
 		if err == nil {
@@ -113,17 +126,20 @@ func (p *partition) admit(ctx context.Context, messages []connector.Message) err
 
 // append stores messages in order, one batch at a time. It returns the offset
 // of the first and the offset after the last. After an error some may be stored.
-func (p *partition) append(ctx context.Context, by producer, messages []connector.Message) (first, end int64, err error) {
+// The rider, which may be nil, travels with the first batch.
+func (p *partition) append(ctx context.Context, by producer, messages []connector.Message, rider *parcel) (first, end int64, err error) {
 	for done := 0; done < len(messages); {
 		n, size := p.fill(messages[done:])
-		batch := p.encoder.encode(messages[done:done+n], by, p.sequence)
-		base, err := p.produce(ctx, by, batch)
+		sent := p.wrap(by, messages[done:done+n]...)
+		sent.send(ctx, rider)
+		base, err := sent.base, sent.err
+		rider = nil
 		switch tooLarge := isAny(err, kafkago.MessageSizeTooLarge, kafkago.RecordListTooLarge); {
 		case tooLarge && n > 1: // the limit is hidden, or was lowered
 			p.room = size / 2
 			continue
 		case tooLarge:
-			return 0, 0, p.rejected(ctx, err, done, len(batch)-sizePrefix)
+			return 0, 0, p.rejected(ctx, err, done, len(sent.batch)-sizePrefix)
 		case err != nil:
 			return 0, 0, p.explain("Write", err)
 		case base < end:
@@ -132,13 +148,9 @@ func (p *partition) append(ctx context.Context, by producer, messages []connecto
 			first = base
 		}
 		done, end = done+n, base+int64(n)
-		p.advance(n)
 	}
 	return first, end, nil
 }
-
-// advance counts records as sent. Kafka's sequence numbers wrap to zero.
-func (p *partition) advance(n int) { p.sequence = (p.sequence + int32(n)) & math.MaxInt32 }
 
 // fill returns how many messages go into the next batch, which is at least one.
 func (p *partition) fill(messages []connector.Message) (n, size int) {
@@ -163,22 +175,4 @@ func (p *partition) rejected(ctx context.Context, why error, index, size int) er
 		large.Setting += fmt.Sprintf(" (which may be lower still) to %d or more", size)
 	}
 	return large
-}
-
-func (p *partition) produce(ctx context.Context, by producer, batch []byte) (base int64, err error) {
-	const allReplicas = -1
-	err = retry(ctx, patience, busy, func() error {
-		answer, err := call[*produce.Response](ctx, &p.leader, &rawproduce.Request{
-			TransactionalID: by.transactionalID, Acks: allReplicas, Timeout: brokerTimeoutMs,
-			Topics: []rawproduce.RequestTopic{{Topic: p.name, Partitions: []rawproduce.RequestPartition{{
-				RecordSet: protocol.RawRecordSet{Reader: bytes.NewReader(batch)},
-			}}}},
-		})
-		if err != nil || len(answer.Topics) != 1 || len(answer.Topics[0].Partitions) != 1 {
-			return cmp.Or(err, errMalformed)
-		}
-		base = answer.Topics[0].Partitions[0].BaseOffset
-		return errorOf(answer.Topics[0].Partitions[0].ErrorCode)
-	})
-	return base, err
 }

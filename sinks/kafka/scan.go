@@ -15,10 +15,12 @@ import (
 // Scan reads the topic from its start as a read_committed consumer, and sets
 // each message's Subject to the key and its Body to the value. It stops at the
 // present end or at visit's first error. With follow it goes on, through
-// outages, until ctx ends, and then returns ctx's error. It creates nothing.
+// outages, until ctx ends, and then returns nil. It creates nothing.
 func (s *sink) Scan(ctx context.Context, follow bool, visit func(connector.Message) error) error {
 	p, held, err := s.openReader(ctx, time.Second)
-	if err != nil {
+	if err != nil && follow && ctx.Err() != nil {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	defer p.leader.close()
@@ -44,7 +46,7 @@ func (s *sink) Scan(ctx context.Context, follow bool, visit func(connector.Messa
 		}
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return nil
 		case <-time.After(pollMs * time.Millisecond):
 		}
 		if err := p.locate(ctx); errors.Is(err, connector.ErrRefused) || isAny(err, kafkago.UnknownTopicOrPartition) {

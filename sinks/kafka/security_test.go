@@ -146,7 +146,7 @@ func testConnections(t *testing.T, g guarded) {
 	}
 
 	t.Run("no TLS", func(t *testing.T) {
-		if _, err := at(t, g.tls, kafka.Config{}).events().Look(t.Context()); err == nil || !strings.Contains(err.Error(), "BRIDGE_KAFKA_TLS") {
+		if _, err := at(t, g.tls, kafka.Config{}).events().Look(t.Context()); err == nil || !strings.Contains(err.Error(), "BRIDGE_KAFKA_TLS_ENABLED") {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -136,22 +136,27 @@ func (s *sink) takeOver(ctx context.Context) error {
 	if err := s.coordinator.begin(ctx, s.checkpoints); err != nil {
 		return err
 	}
-	if err := s.note(ctx, "barrier", []byte("{}")); err != nil {
+	barrier := s.note("barrier", []byte("{}"))
+	barrier.send(ctx, nil)
+	if err := s.noted(barrier); err != nil {
 		return s.coordinator.explain("take over", err)
 	}
 	return s.coordinator.end(ctx, false)
 }
 
-// note adds a record for the checkpoint topic to the open transaction.
-func (s *sink) note(ctx context.Context, key string, value []byte) error {
-	p, by := s.checkpoints, s.coordinator.producer
-	base, err := p.produce(ctx, by, p.encoder.encode([]connector.Message{{Subject: key, Body: value}}, by, p.sequence))
-	if err == nil && base < s.checkpointsEnd {
+// note returns a record for the checkpoint topic.
+func (s *sink) note(key string, value []byte) *parcel {
+	return s.checkpoints.wrap(s.coordinator.producer, connector.Message{Subject: key, Body: value})
+}
+
+// noted returns the outcome of a note that was sent.
+func (s *sink) noted(note *parcel) error {
+	err := note.err
+	if err == nil && note.base < s.checkpointsEnd {
 		err = errRolledBack
 	}
-	p.advance(1)
-	s.checkpointsEnd = base + 1
-	return p.explain("Write", err)
+	s.checkpointsEnd = note.base + 1
+	return s.checkpoints.explain("Write", err)
 }
 
 // Commit implements [connector.Destination], as one transaction. It fills in the checkpoint's receipt.
@@ -183,18 +188,19 @@ func (s *sink) Commit(ctx context.Context, messages []connector.Message, next ch
 	return s.coordinator.end(ctx, true)
 }
 
-// write sends the messages and the checkpoint side by side. That takes a guess
+// write sends the messages and the checkpoint together. That takes a guess
 // at the receipt, and a second checkpoint when the guess was wrong.
 func (s *sink) write(ctx context.Context, messages []connector.Message, next checkpoint.Checkpoint) (checkpoint.Receipt, error) {
 	next.Receipt = s.messages.expect(messages)
-	noted := make(chan error, 1)
-	go func() { noted <- s.note(ctx, checkpointKey, next.Encode()) }()
-	receipt, err := s.messages.store(ctx, s.coordinator.producer, messages)
-	if err = cmp.Or(<-noted, err); err != nil || receipt == next.Receipt {
+	note := s.note(checkpointKey, next.Encode())
+	receipt, err := s.messages.store(ctx, s.coordinator.producer, messages, note)
+	if err = cmp.Or(s.noted(note), err); err != nil || receipt == next.Receipt {
 		return receipt, err
 	}
 	next.Receipt = receipt
-	return receipt, s.note(ctx, checkpointKey, next.Encode())
+	note = s.note(checkpointKey, next.Encode())
+	note.send(ctx, nil)
+	return receipt, s.noted(note)
 }
 
 // Open implements [connector.AuditedSink].
@@ -217,7 +223,7 @@ func (s *sink) Publish(ctx context.Context, messages []connector.Message) (err e
 	if err := s.messages.admit(ctx, messages); err != nil {
 		return err
 	}
-	receipt, err := s.messages.store(ctx, anonymous, messages)
+	receipt, err := s.messages.store(ctx, anonymous, messages, nil)
 	if err == nil {
 		s.messages.receipt = receipt
 	}
