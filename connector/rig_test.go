@@ -184,6 +184,7 @@ func (b *bridge) wantStop(saying string) {
 // catchUp waits until b has committed all that the server has now.
 func (r *rig) catchUp(b *bridge) *bridge {
 	r.t.Helper()
+	b.await("the pipeline to be active", is(connector.Active))
 	now := time.Now()
 	b.await("the pipeline to catch up", func(s connector.Status) bool {
 		return s.Ready && s.Role == connector.Active && s.CompleteAt.After(now) && s.Rebuilding == "" && s.Op == r.sim.HeadOp() && s.LogID == r.sim.LogID()

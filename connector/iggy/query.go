@@ -108,7 +108,7 @@ func (q Query) validate() error {
 	case (q.From == "") == (q.After == ""):
 		return errors.New("set exactly one of From and After")
 	case q.From != "" && q.From != Earliest && q.From != Latest && q.From != Current:
-		return fmt.Errorf("From is %q: use Earliest, Latest or Current", q.From) //nolint:staticcheck // a field's name
+		return fmt.Errorf("From is %q: use Earliest, Latest or Current", q.From)
 	case q.Token != "" && q.From != Current:
 		return errors.New("a page token needs From: Current")
 	case q.From == Current && q.Groups != q.Groups.WithParents():
