@@ -130,7 +130,8 @@ func fencesEarlierWriter(r *rig) {
 	if got, want := grant.Checkpoint, old.last; got.Progress != want.Progress || got.Lease != want.Lease {
 		r.t.Fatalf("the successor was granted the checkpoint %s: want %s", got.Encode(), want.Encode())
 	}
-	if old.commit([]connector.Message{r.message(2, "deposed")}) == nil {
+	// Its subject is another, so that a stray write to a key is not overwritten below.
+	if old.commit([]connector.Message{r.message(3, "deposed")}) == nil {
 		r.t.Fatal("a deposed writer could commit")
 	}
 	written = append(written, r.message(2, "successor"))
