@@ -1,0 +1,58 @@
+// Demo runs the real pipeline from a simulated Iggy into an embedded NATS
+// server, and shows what a consumer sees. It needs nothing but Go.
+//
+// With BRIDGE_IGGY_URL and credentials set, it bridges that server instead,
+// and prints the feed until it is interrupted.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"iggybridge/internal/inspect"
+	"iggybridge/internal/settings"
+)
+
+func main() {
+	keep := flag.Bool("keep", false, "keep running after the story, for a consumer of your own")
+	flag.Parse()
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	if err := run(ctx, os.Stdout, *keep); err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, out io.Writer, keep bool) error {
+	broker, err := startBroker()
+	if err != nil {
+		return err
+	}
+	defer broker.stop()
+	if os.Getenv("BRIDGE_IGGY_URL") != "" {
+		return followRealServer(ctx, out, broker)
+	}
+	return tellStory(ctx, out, broker, keep)
+}
+
+func followRealServer(ctx context.Context, out io.Writer, broker *broker) error {
+	if err := os.Setenv("BRIDGE_NATS_URL", broker.ClientURL()); err != nil {
+		return err
+	}
+	s, _, err := settings.Load(settings.Scope{Sink: settings.NATS})
+	if err != nil {
+		return err
+	}
+	b, err := startBridge(ctx, broker, s.Iggy, s.Pipeline)
+	if err != nil {
+		return err
+	}
+	broker.describe(out)
+	return errors.Join(inspect.TailEvents(b.running, broker.events.Scan, out), b.stop())
+}

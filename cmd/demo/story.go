@@ -1,0 +1,182 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"reflect"
+	"strings"
+	"time"
+
+	"iggybridge/connector"
+	"iggybridge/connector/consumer"
+	"iggybridge/connector/event"
+	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/iggytest"
+)
+
+// retained is how many records the simulated server keeps. A real one keeps 65,536.
+const retained = 4
+
+// A story plays the server's users, and the consumer.
+type story struct {
+	out      io.Writer
+	server   *iggytest.Server
+	broker   *broker
+	bridge   *bridge
+	messages chan []byte
+	mirror   consumer.Mirror
+}
+
+func tellStory(ctx context.Context, out io.Writer, broker *broker, keep bool) error {
+	server, err := iggytest.Start(iggytest.Options{ResourceCapacity: retained})
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	s := &story{out: out, server: server, broker: broker, messages: make(chan []byte)}
+	go s.subscribe(ctx)
+	consumer.Watch(&s.mirror, consumer.Callbacks[consumer.Topic]{
+		Added:   func(t consumer.Topic) { s.say("        mirror: topic %q was added", t.Name) },
+		Deleted: func(t consumer.Topic) { s.say("        mirror: topic %q was deleted", t.Name) },
+	})
+
+	if err = s.tell(ctx); err == nil && keep {
+		s.goOn(ctx)
+	}
+	if s.bridge != nil {
+		err = errors.Join(err, s.bridge.stop())
+	}
+	return err
+}
+
+func (s *story) tell(ctx context.Context) error {
+	s.say("1. Iggy has a stream with a topic. The bridge starts, and publishes a snapshot.")
+	shop := s.server.CreateStream("shop")
+	s.server.CreateTopic(shop, "orders", 3)
+	if err := s.startBridge(ctx); err != nil {
+		return err
+	}
+
+	s.say("\n2. Changes arrive as they happen.")
+	legacy := s.server.CreateStream("legacy")
+	s.server.CreateTopic(legacy, "faxes", 1)
+	if err := errors.Join(s.consume(), s.bridge.stop()); err != nil {
+		return err
+	}
+
+	s.say("\n3. The bridge is down. The stream \"legacy\" is deleted, and Iggy's log moves past that record.")
+	s.server.DeleteStream(legacy)
+	for range retained {
+		s.server.DeleteUser(s.server.CreateUser("visitor"))
+	}
+
+	s.say("\n4. The bridge returns. It rescues the records that are left, says what was lost, and rebuilds.")
+	if err := s.startBridge(ctx); err != nil {
+		return err
+	}
+	return s.compare()
+}
+
+func (s *story) say(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
+
+func (s *story) startBridge(ctx context.Context) (err error) {
+	source := iggy.Config{
+		Nodes:       s.server.URLs(),
+		Credentials: func() (iggy.Credentials, error) { return iggy.Credentials{Token: iggytest.Token}, nil },
+	}
+	if s.bridge, err = startBridge(ctx, s.broker, source, connector.Config{Logger: slog.New(slog.DiscardHandler)}); err != nil {
+		return err
+	}
+	return s.consume()
+}
+
+func (s *story) subscribe(ctx context.Context) {
+	defer close(s.messages)
+	_ = s.broker.events.Scan(ctx, true, func(m connector.Message) error { // consume reports the end
+		select {
+		case s.messages <- m.Body:
+		case <-ctx.Done():
+		}
+		return nil
+	})
+}
+
+// consume reads the feed until the mirror has reached the server's last op.
+func (s *story) consume() error {
+	for !s.mirror.Current() || s.mirror.View().Op() < s.server.HeadOp() {
+		select {
+		case message, open := <-s.messages:
+			if !open {
+				return errors.New("the consumer lost its subscription")
+			}
+			if err := s.show(message); err != nil {
+				return err
+			}
+		case <-s.bridge.running.Done():
+			return errors.New("the bridge stopped")
+		}
+	}
+	return nil
+}
+
+func (s *story) show(message []byte) error {
+	e, err := consumer.Decode(message)
+	if err != nil {
+		return err
+	}
+	detail := e.Subject
+	if e.Started != nil {
+		detail = fmt.Sprintf("reason=%s lost=%s", e.Started.Reason, describeGroups(e.Started.Lost))
+	} else if e.Completed != nil {
+		detail = fmt.Sprintf("items=%d", e.Completed.Items)
+	}
+	s.say("   %.4s/%-2d %-31s %s", e.Epoch, e.Seq, strings.TrimPrefix(e.Type, event.TypePrefix), detail)
+	return s.mirror.Apply(message)
+}
+
+func describeGroups(names []string) string {
+	if len(names) == len(iggy.Known.Names()) {
+		return "all"
+	}
+	return cmp.Or(strings.Join(names, ","), "none")
+}
+
+func (s *story) compare() error {
+	mirrored, served := map[string]consumer.Item{}, map[string]consumer.Item{}
+	for item := range s.mirror.View().All() {
+		mirrored[item.Subject()] = item
+	}
+	for subject, raw := range s.server.State() {
+		item, err := consumer.DecodeItem(raw)
+		if err != nil {
+			return err
+		}
+		served[subject] = item
+	}
+	if !reflect.DeepEqual(mirrored, served) {
+		return fmt.Errorf("the mirror holds %v, but the server %v", mirrored, served)
+	}
+	s.say("\n5. The consumer's mirror equals the server: %d entities at op %d.", len(served), s.server.HeadOp())
+	return nil
+}
+
+// goOn makes random changes until ctx ends.
+func (s *story) goOn(ctx context.Context) {
+	s.server.Node(0).SetCapacity(65_536, 16_384)
+	s.say("\nThe simulated Iggy is at %s (user %s, password %s), and changes every second.", s.server.URLs()[0], iggytest.Username, iggytest.Password)
+	s.broker.describe(s.out)
+	for tick := time.Tick(time.Second); ; {
+		select {
+		case <-tick:
+			s.server.Churn(1)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
