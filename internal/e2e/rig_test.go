@@ -145,6 +145,21 @@ func (r *rig) useFile() {
 	r.opts.AtLeastOnce = true
 }
 
+// inBothModes runs a test with the checkpoint in each broker, and with it in a file.
+func inBothModes(t *testing.T, test func(*testing.T, broker, *rig)) {
+	t.Parallel()
+	t.Run("broker", func(t *testing.T) {
+		on(t, bothBrokers, func(t *testing.T, b broker) { test(t, b, newRig(t, b, iggytest.Options{})) })
+	})
+	t.Run("file", func(t *testing.T) {
+		on(t, fileBrokers, func(t *testing.T, b broker) {
+			r := newRig(t, b, iggytest.Options{})
+			r.useFile()
+			test(t, b, r)
+		})
+	})
+}
+
 // begin starts the first bridge, and waits until the feed has its snapshot and some changes.
 func (r *rig) begin() bridge {
 	r.t.Helper()
