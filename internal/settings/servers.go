@@ -27,9 +27,9 @@ var (
 		cure: "write host:9092",
 	}
 
-	natsName    = regexp.MustCompile(`^[^\s\pC.*>/\\"']{1,250}$`)
+	natsName    = regexp.MustCompile(`^[^\s\pC.*>/\\"']+$`)
 	natsSubject = regexp.MustCompile(`^[^\s\pC.*>"']+(\.[^\s\pC.*>"']+)*$`)
-	natsBucket  = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,250}$`)
+	natsBucket  = regexp.MustCompile(`^[\w-]+$`)
 	kafkaTopic  = regexp.MustCompile(`^[\w-][\w.-]{0,237}$`) // which leaves room for ".checkpoint"
 )
 
