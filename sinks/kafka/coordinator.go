@@ -63,7 +63,7 @@ func (c *coordinator) begin(ctx context.Context, partitions ...*partition) error
 		for _, t := range answer.Results {
 			for _, p := range t.Results {
 				// Where one partition fails, the others say only that they were not attempted.
-				if failure := errorOf(p.ErrorCode); failure != nil && (err == nil || isAny(err, notAttempted)) {
+				if failure := errorOf(p.ErrorCode); failure != nil && (err == nil || isAny(err, errNotAttempted)) {
 					err = topic{name: t.Name}.explain("Write", failure)
 				}
 			}
@@ -72,8 +72,8 @@ func (c *coordinator) begin(ctx context.Context, partitions ...*partition) error
 	}))
 }
 
-// notAttempted is Kafka's OPERATION_NOT_ATTEMPTED, which kafka-go misnames.
-const notAttempted = kafkago.BrokerAuthorizationFailed
+// errNotAttempted is Kafka's OPERATION_NOT_ATTEMPTED, which kafka-go misnames.
+const errNotAttempted = kafkago.BrokerAuthorizationFailed
 
 // end commits or aborts the open transaction.
 func (c *coordinator) end(ctx context.Context, commit bool) error {
