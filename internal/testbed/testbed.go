@@ -55,8 +55,9 @@ func afterAllTests(cleanup func()) {
 // Eventually waits until cond holds, and fails the test if that takes more than 90 seconds.
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !cond(); time.Sleep(pollInterval) {
-		if time.Now().After(deadline) {
+	// A long wait polls less often, so that a starved machine is not starved further.
+	for began := time.Now(); !cond(); time.Sleep(min(pollInterval+time.Since(began)/20, 20*pollInterval)) {
+		if time.Since(began) > patience {
 			t.Fatalf("waited %s for: %s", patience, what)
 		}
 	}
