@@ -31,7 +31,7 @@ type broker interface {
 	// refuse makes the broker turn down a message of this size, in a way that the bridge cannot foresee.
 	refuse(size int) (relent func())
 	// ageOut returns once retention has taken every event.
-	ageOut() (keepAgain func())
+	ageOut()
 	deleteEvents()
 }
 
@@ -132,14 +132,13 @@ func (n *natsBroker) refuse(size int) func() {
 	return func() { n.update(func(c *jetstream.StreamConfig) { c.MaxBytes = -1 }) }
 }
 
-func (n *natsBroker) ageOut() func() {
+func (n *natsBroker) ageOut() {
 	const age = 500 * time.Millisecond
 	n.update(func(c *jetstream.StreamConfig) { c.MaxAge, c.Duplicates = age, age })
 	testbed.Eventually(n.t, "the stream to outlive its retention", func() bool {
 		state := n.info().State
 		return state.Msgs <= 1 && time.Since(state.LastTime) > 3*age
 	})
-	return func() { n.update(func(c *jetstream.StreamConfig) { c.MaxAge = time.Hour }) }
 }
 
 func (n *natsBroker) deleteEvents() { must(n.t, n.JetStream().DeleteStream(n.t.Context(), natsStream)) }
@@ -201,13 +200,12 @@ func (k *kafkaBroker) refuse(size int) func() {
 }
 
 // ageOut moves the topic's start as retention does, which Kafka applies only every few minutes.
-func (k *kafkaBroker) ageOut() func() {
+func (k *kafkaBroker) ageOut() {
 	var end kadm.Offsets
 	end.AddOffset(k.topic, 0, -1, -1)
 	deleted, err := k.Admin().DeleteRecords(k.t.Context(), end)
 	must(k.t, err)
 	must(k.t, deleted.Error())
-	return func() {}
 }
 
 // keyOf returns the key of a write to either state sink, as an entity's subject.

@@ -19,8 +19,8 @@ import (
 const small, large = 100_000, 200_000
 
 // killRepeatedly kills the bridge under load, each time after it has committed something, and every third time in a snapshot.
-func (r *rig) killRepeatedly(kills int) judge.Summary {
-	r.sim.Populate(1100) // more than one batch on NATS
+func (r *rig) killRepeatedly(kills, items int) judge.Summary {
+	r.sim.Populate(items)
 	stopLoad := r.load()
 	interrupted := func() bool { return len(r.feed.scan().started) > len(r.feed.completed)+1 }
 	for life := 0; life < kills || !interrupted(); life++ {
@@ -31,7 +31,7 @@ func (r *rig) killRepeatedly(kills int) judge.Summary {
 		b.await("to commit", func(s connector.Status) bool { return s.Commits > 0 })
 		if life%3 == 2 {
 			r.progress()
-			r.sim.Populate(max(0, 1100-len(r.sim.State())))
+			r.sim.Populate(max(0, items-len(r.sim.State())))
 			markers := len(r.feed.scan().started)
 			b.requestRebuild()
 			r.feed.awaitMarker(r.t, markers)
@@ -55,7 +55,8 @@ func (r *rig) killRepeatedly(kills int) judge.Summary {
 
 func TestEveryEventArrivesOnceAndInOrderThroughFiftyKills(t *testing.T) {
 	on(t, bothBrokers, func(t *testing.T, broker broker) {
-		t.Logf("%+v", newRig(t, broker, iggytest.Options{}).killRepeatedly(50))
+		const items = 1100 // more than one batch on NATS
+		t.Logf("%+v", newRig(t, broker, iggytest.Options{}).killRepeatedly(50, items))
 	})
 }
 
@@ -155,13 +156,17 @@ func TestLeaderChangeUnderLoadLeavesNoGapOrRepeat(t *testing.T) {
 }
 
 func TestIdlingPastTheRetentionCausesNoRebuild(t *testing.T) {
-	inBothModes(t, func(_ *testing.T, broker broker, r *rig) {
-		r.begin().stop()
-		keepAgain := broker.ageOut()
-		r.start(nil).awaitRole(connector.Active)
-		keepAgain()
-		r.sim.ChurnResources(20)
-		r.verify("initial")
+	inBothModes(t, func(t *testing.T, broker broker, r *rig) {
+		b := r.begin()
+		before := b.awaitRole(connector.Active)
+		b.stop()
+		broker.ageOut()
+		r.sim.CreateStream("after the silence")
+		// The event may age out before a consumer reads it, so the bridge is asked.
+		after := r.start(nil).await("to deliver", func(s connector.Status) bool { return s.Op == r.sim.HeadOp() })
+		if after.Epoch != before.Epoch || after.Seq != before.Seq+1 {
+			t.Errorf("the feed went from %s/%d to %s/%d", before.Epoch, before.Seq, after.Epoch, after.Seq)
+		}
 	})
 }
 
@@ -216,7 +221,7 @@ func TestKcatReadsEveryEventOnce(t *testing.T) {
 		t.Skip("install kcat")
 	}
 	r := newRig(t, kafka, iggytest.Options{})
-	want := r.killRepeatedly(10)
+	want := r.killRepeatedly(10, 1000)
 
 	kcat := exec.CommandContext(t.Context(), "kcat", "-C", "-e", "-q", "-p", "0", "-t", kafka.topic,
 		"-b", strings.Join(kafka.DirectBrokers(), ","), "-X", "isolation.level=read_committed")

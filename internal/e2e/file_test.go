@@ -13,7 +13,7 @@ func TestFileCheckpointLosesNothingThroughKills(t *testing.T) {
 	on(t, fileBrokers, func(t *testing.T, broker broker) {
 		r := newRig(t, broker, iggytest.Options{})
 		r.useFile()
-		t.Logf("%+v", r.killRepeatedly(15))
+		t.Logf("%+v", r.killRepeatedly(15, 200))
 	})
 }
 

@@ -28,10 +28,12 @@ func (r *rig) wantLost(groups ...string) {
 
 func TestInterruptedSnapshotIsFollowedByAWholeOne(t *testing.T) {
 	inBothModes(t, func(t *testing.T, broker broker, r *rig) {
+		b := r.begin()
 		r.sim.PadStream(r.sim.CreateStream("large"), large)
-		r.begin().stop()
+		r.verify("initial")
+		b.stop()
 		broker.limitMessages(small) // which holds the next snapshot in its middle
-		b := r.start(nil)
+		b = r.start(nil)
 		b.requestRebuild()
 		b.awaitTrouble(connector.CauseTooLarge, 1)
 		b.Kill()
