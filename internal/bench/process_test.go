@@ -63,7 +63,7 @@ func start(t *testing.T, cmd *exec.Cmd) (kill func()) {
 	})
 	t.Cleanup(func() {
 		if kill(); t.Failed() {
-			t.Logf("end of the log of %s:\n%s", cmd, log.Bytes()[max(0, log.Len()-2000):])
+			t.Logf("end of the log of %s:\n%s", cmd, log.Bytes()[max(0, log.Len()-1000):])
 		}
 	})
 	return kill

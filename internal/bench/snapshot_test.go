@@ -13,7 +13,7 @@ import (
 )
 
 // giveBack is how long the bridge has to return its memory after a snapshot, unless the checking takes longer.
-const giveBack = 5 * time.Second
+const giveBack = 3 * time.Second
 
 const (
 	secondsRow = "seconds"
@@ -72,9 +72,7 @@ func (r rig) snapshotOnce(t *testing.T, l listing, results *table) {
 	line := r.watch(t, destination, count)
 	resume()
 	ended := line.passed(t, r.verify(t, destination, count, snapshotCheck(l.state)))
-	for p.resident(t) > memoryTarget && time.Since(ended) < giveBack {
-		time.Sleep(100 * time.Millisecond)
-	}
+	time.Sleep(time.Until(ended.Add(giveBack)))
 	results.add(secondsRow, l.name, ended.Sub(l.firstRead(t)).Seconds())
 	results.add(peakRow, l.name, p.peak(t))
 	results.add(afterRow, l.name, p.resident(t))

@@ -16,8 +16,8 @@ input:
     - cache: { resource: reading, operator: get, key: position }
     - catch:
         - cache: { resource: acknowledged, operator: get, key: position }
-    - catch:
-        - mapping: 'root = {"from": "from=earliest"}'
+        - catch:
+            - mapping: 'root = {"from": "from=earliest"}'
     # Only an empty page is followed by a wait.
     - switch:
         - check: this.idle == true
