@@ -77,8 +77,9 @@ func (p *partition) requireSettled(s span) error {
 
 // fetch visits one page of records, hidden ones included, and returns where the next one starts.
 func (p *partition) fetch(ctx context.Context, isolation int8, from, to int64, visit func(record) error) (int64, error) {
+	// Only the partition's limit applies: kfake lists no aborted transactions in an answer that fills the request's.
 	answer, err := p.leader.exchange(ctx, &fetch.Request{
-		ReplicaID: -1, MaxWaitTime: pollMs, MinBytes: 1, MaxBytes: pageBytes, IsolationLevel: isolation, SessionEpoch: -1,
+		ReplicaID: -1, MaxWaitTime: pollMs, MinBytes: 1, MaxBytes: maxAnswer, IsolationLevel: isolation, SessionEpoch: -1,
 		Topics: []fetch.RequestTopic{{Topic: p.name, Partitions: []fetch.RequestPartition{{
 			CurrentLeaderEpoch: -1, FetchOffset: from, LogStartOffset: -1, PartitionMaxBytes: pageBytes,
 		}}}},
