@@ -70,7 +70,7 @@ type Partitions struct {
 }
 
 // A ConsumerGroup is an item of the group "consumer_groups".
-type ConsumerGroup struct {
+type ConsumerGroup struct { //nolint:revive // Iggy's own name
 	GroupRef
 	Name string `json:"name"`
 }

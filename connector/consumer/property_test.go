@@ -16,6 +16,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/feedtest"
+	"iggybridge/internal/judge"
 )
 
 // A shadow knows only what the callbacks told it, and fails at any that makes no sense.
@@ -92,6 +93,10 @@ func TestAMirrorThatSaysItIsCurrentIsExact(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			bridge := feedtest.Eventful(t, seed)
+			if s, err := judge.Feed(bridge.Events(), bridge.Iggy, judge.Options{AtLeastOnce: true}); err != nil ||
+				min(s.Repeats, s.Interrupted, s.Heartbeats, s.Rebuilds["expired"], s.Rebuilds["reset"]) == 0 {
+				t.Fatalf("the feed is not a fair test: %+v, %v", s, err)
+			}
 			m, gaps := replay(t, bridge, bridge.Events())
 			if v := m.View(); gaps > 0 || !v.Current() || !exact(v, bridge.Iggy) || v.LogID() != bridge.Iggy.LogID() {
 				t.Fatalf("the whole feed gave %d gaps, and ended at op %d with %v", gaps, v.Op(), v.Err())

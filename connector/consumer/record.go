@@ -84,14 +84,14 @@ type PartitionsChanged struct {
 }
 
 // ConsumerGroupCreated holds a new group, and how many its topic has now.
-type ConsumerGroupCreated struct {
+type ConsumerGroupCreated struct { //nolint:revive // Iggy's own name
 	Header
 	ConsumerGroup
 	ConsumerGroupsCount uint32 `json:"consumer_groups_count"`
 }
 
 // ConsumerGroupDeleted also stands for the group's members, which get no records.
-type ConsumerGroupDeleted struct {
+type ConsumerGroupDeleted struct { //nolint:revive // Iggy's own name
 	Header
 	ConsumerGroup
 	ConsumerGroupsCount uint32 `json:"consumer_groups_count"`
@@ -99,14 +99,14 @@ type ConsumerGroupDeleted struct {
 }
 
 // ConsumerGroupMemberJoined holds a new member, and how many its group has now.
-type ConsumerGroupMemberJoined struct {
+type ConsumerGroupMemberJoined struct { //nolint:revive // Iggy's own name
 	Header
 	Member
 	MembersCount uint32 `json:"members_count"`
 }
 
 // ConsumerGroupMemberLeft says who left and why, as in "session_ended".
-type ConsumerGroupMemberLeft struct {
+type ConsumerGroupMemberLeft struct { //nolint:revive // Iggy's own name
 	Header
 	GroupRef
 	MemberID     uint32 `json:"member_id"`
@@ -116,7 +116,7 @@ type ConsumerGroupMemberLeft struct {
 }
 
 // ConsumerGroupPartitionHandedOver takes a partition from whichever member had it.
-type ConsumerGroupPartitionHandedOver struct {
+type ConsumerGroupPartitionHandedOver struct { //nolint:revive // Iggy's own name
 	Header
 	GroupRef
 	PartitionID uint32 `json:"partition_id"`

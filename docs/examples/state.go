@@ -20,7 +20,7 @@ func WatchBucket(ctx context.Context, js jetstream.JetStream, set func(subject s
 	if err != nil {
 		return err
 	}
-	defer watcher.Stop()
+	defer func() { _ = watcher.Stop() }()
 	for entry := range watcher.Updates() {
 		if entry == nil { // marks the end of what was there at the start
 			continue

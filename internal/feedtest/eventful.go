@@ -15,7 +15,7 @@ func Eventful(t testing.TB, seed uint64) *Bridge {
 	t.Helper()
 	const resourceRing, activityRing = 300, 100
 	b := New(t, iggytest.Options{Seed: seed, FirstOp: 1 << 60, ResourceCapacity: resourceRing, ActivityCapacity: activityRing, MaxPage: 40})
-	b.Config.HeartbeatInterval = 5 * time.Millisecond
+	b.Config.HeartbeatInterval = 20 * time.Millisecond
 	whileStopped := func(do func()) func() {
 		return func() { b.Stop(); do(); b.Start() }
 	}
@@ -36,7 +36,7 @@ func Eventful(t testing.TB, seed uint64) *Bridge {
 		whileStopped(func() { b.Iggy.Wipe(); b.Iggy.Churn(80) }),
 		whileStopped(func() { b.Iggy.Restore(b.Iggy.HeadOp() - 40); b.Iggy.Churn(60) }),
 		crashAfter(15, func() { b.Iggy.ChurnResources(30) }),
-		crashAfter(6, b.requestRebuild),
+		crashAfter(6, b.RequestRebuild),
 		b.Rebuild,
 	}
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(mishaps), func(i, j int) { mishaps[i], mishaps[j] = mishaps[j], mishaps[i] })
@@ -49,6 +49,8 @@ func Eventful(t testing.TB, seed uint64) *Bridge {
 		b.Settle()
 		mishap()
 	}
+	last := len(b.Messages())
+	testbed.Eventually(t, "there is a heartbeat", func() bool { return len(b.Messages()) > last })
 	b.Stop()
 	return b
 }

@@ -65,13 +65,7 @@ func (b *Bridge) Start() {
 	if b.KeepState {
 		sink = keys{&b.sink}
 	}
-	b.StartInto(connector.AtLeastOnce(sink, &b.sink.store))
-}
-
-// StartInto runs the pipeline into another destination than the one in memory.
-func (b *Bridge) StartInto(dest connector.Destination) {
-	b.t.Helper()
-	pipeline, err := connector.New(b.Source(), dest, b.Config)
+	pipeline, err := connector.New(b.Source(), connector.AtLeastOnce(sink, &b.sink.store), b.Config)
 	if err != nil {
 		b.t.Fatal(err)
 	}
@@ -108,11 +102,12 @@ func (b *Bridge) Rebuild() {
 		return n
 	}
 	before := count()
-	b.requestRebuild()
+	b.RequestRebuild()
 	testbed.Eventually(b.t, "the rebuild has ended", func() bool { return count() > before })
 }
 
-func (b *Bridge) requestRebuild() {
+// RequestRebuild does not wait for the snapshot.
+func (b *Bridge) RequestRebuild() {
 	testbed.Eventually(b.t, "a rebuild is accepted", func() bool { return b.pipeline.RequestRebuild() == nil })
 }
 

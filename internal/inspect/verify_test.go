@@ -74,11 +74,22 @@ func TestNoMomentOfAHealthySinkGivesAFalseDifference(t *testing.T) {
 			t.Fatal(err)
 		}
 		first := len(b.Messages())
-		b.Iggy.Churn(150)
+		b.Iggy.Churn(100)
 		b.Settle()
+		var f feed // kept from cut to cut, which saves folding it again
 		all := b.Messages()
-		for cut := first; cut <= len(all); cut++ {
-			if v, err := checkOf(b, func() messages { return all[:cut] })(t.Context(), s); err != nil || len(v.differences) > 0 {
+		for cut := 1; cut <= len(all); cut++ {
+			var v verdict
+			var err error
+			if b.KeepState && cut >= first {
+				v, err = stateCheck(scanOf(func() messages { return all[:cut] }))(t.Context(), s)
+			} else if !b.KeepState {
+				if err = f.visit(all[cut-1]); cut >= first {
+					f.judge(t.Context(), s)
+				}
+				v = f.verdict
+			}
+			if err != nil || len(v.differences) > 0 {
 				t.Fatalf("after %d of %d messages: %v, %q", cut, len(all), err, v.differences)
 			}
 		}
@@ -87,13 +98,16 @@ func TestNoMomentOfAHealthySinkGivesAFalseDifference(t *testing.T) {
 
 func TestASinkPassesWhileTheServerKeepsChanging(t *testing.T) {
 	forBothSinks(t, func(t *testing.T, b *feedtest.Bridge) {
-		b.Config.Groups, b.Config.RebuildInterval = iggy.ConsumerGroupMembers, 50*time.Millisecond
+		b.Config.Groups = iggy.ConsumerGroupMembers
 		b.Start()
 		scan := scanOf(func() messages {
 			defer b.Iggy.Churn(10)
 			return b.Messages()
 		})
-		for range 4 {
+		for round := range 4 {
+			if round == 2 {
+				b.RequestRebuild()
+			}
 			var out strings.Builder
 			verify := func() (int, error) { return VerifyEvents(t.Context(), scan, b.Source(), &out) }
 			if b.KeepState {
