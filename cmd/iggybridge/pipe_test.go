@@ -44,10 +44,13 @@ func onPipe(t *testing.T, stderr func(pipe *os.File) *os.File) (cmd *exec.Cmd, r
 
 func exitCode(t *testing.T, cmd *exec.Cmd) int {
 	t.Helper()
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan int, 1)
+	go func() {
+		_ = cmd.Wait() // the code says the same
+		exited <- cmd.ProcessState.ExitCode()
+	}()
 	testbed.Eventually(t, "the bridge to exit", func() bool { return len(exited) > 0 })
-	return cmd.ProcessState.ExitCode()
+	return <-exited
 }
 
 func TestASignalEndsABridgeWhoseOutputAndLogAreBlocked(t *testing.T) {

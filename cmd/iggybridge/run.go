@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
@@ -23,6 +24,9 @@ import (
 // run is the bridge itself. Once the settings are known to be good, it speaks only through the log.
 func run(ctx context.Context) error {
 	signal.Ignore(syscall.SIGPIPE) // or else a closed stdout would kill the other sinks too, without a word
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // the heap is mostly batches in flight, which the default would let double
+	}
 	s, err := load(settings.Scope{})
 	if err != nil {
 		return err

@@ -72,6 +72,7 @@ func TestAMistakeNamesItsVariableAndCauseButNoSecret(t *testing.T) {
 		{vars{"GROUPS": "users,topic"}, "GROUPS", `"topic" is not a group`},
 		{vars{"ON_RESET": "ignore"}, "ON_RESET", "rebuild, stop"},
 		{vars{"SOURCE": "http://ada:hunter2@iggy"}, "SOURCE", "URI"},
+		{vars{"STATE_DIR": "/state # the volume"}, "STATE_DIR", "comment"},
 		{vars{"HTTP_ADDR": "8099"}, "HTTP_ADDR", "127.0.0.1:8099"},
 		{vars{"HTTP_ADDR": "localhost"}, "HTTP_ADDR", "host:port"},
 	} {

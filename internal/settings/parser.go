@@ -60,6 +60,16 @@ func mention(text string) string {
 	return strconv.Quote(text)
 }
 
+var trailingComment = regexp.MustCompile(`\s#`)
+
+// refuseComment is for env files, some of whose readers pass on a comment as
+// part of the value. Quotes keep a "#" that is meant, and a password may hold anything.
+func (p *parser) refuseComment(v variable) {
+	if bare := strings.TrimSpace(v.given); bare == unquoted(bare) && trailingComment.MatchString(v.given) && !strings.HasSuffix(v.name, "_PASSWORD") {
+		p.fail(v, `the value seems to end in a comment: put that on a line of its own, or quote the value if the "#" is meant`)
+	}
+}
+
 // choice returns one of the choices, or "" if there is neither a value nor a default.
 func (p *parser) choice(v variable, choices ...string) string {
 	if v.text() != "" && !slices.Contains(choices, v.word()) {

@@ -74,6 +74,9 @@ func Load(scope Scope) (_ *Settings, warnings []string, _ error) {
 	var p parser
 	var s Settings
 	p.warnOfUnknown(known)
+	for _, v := range known {
+		p.refuseComment(*v)
+	}
 	if !scope.NoIggy {
 		s.Iggy = p.iggy(env.Iggy)
 	}

@@ -150,7 +150,7 @@ func TestTypedFormsEqualTheCleanForm(t *testing.T) {
 		"KAFKA_TLS_ENABLED":    {"TRUE", "yes", "1"},
 		"RETENTION":            {"14d", "2w", "14 Days"},
 		"START":                {"Earliest"},
-		"SINCE":                {"2025-10-13", "2025-10-13T02:00:00+02:00", "2025-10-12 19:00 -0500", "2025-10-13t00:00:00.000z", "2025-10-13 00:00:00 UTC"},
+		"SINCE":                {"2025-10-13", "2025/10/13", "2025-10-13T02:00:00+02:00", "2025-10-12 19:00 -0500", "2025-10-13t00:00:00.000z", "2025-10-13 00:00:00 UTC"},
 		"GROUPS":               {"Users, consumer-groups,"},
 		"HEARTBEAT_INTERVAL":   {"0s", "OFF"},
 		"REBUILD_INTERVAL":     {"1d12h", "1.5d"},
@@ -175,6 +175,7 @@ func TestOddSecretsArriveIntact(t *testing.T) {
 		"p/a?s#s@w:o%rd": {"NATS_URL": "nats://ada:p/a?s#s@w:o%rd@n"},
 		"a,b c":          {"NATS_URL": "ada:a%2Cb%20c@n"},
 		" spaced ":       {"NATS_USERNAME": "ada", "NATS_PASSWORD": `" spaced "`},
+		"a #b":           {"NATS_USERNAME": "ada", "NATS_PASSWORD": "a #b"},
 		`"half`:          {"NATS_USERNAME": "ada", "NATS_PASSWORD": `"half`},
 		` "all" `:        {"NATS_USERNAME": "ada", "NATS_PASSWORD_FILE": file(t, " \"all\" \n")},
 	} {

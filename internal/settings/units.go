@@ -82,7 +82,7 @@ func parseTime(text string) (time.Time, error) {
 	if clock == "" {
 		clock = "00:00Z"
 	}
-	text = date + "T" + strings.ReplaceAll(clock, " ", "")
+	text = strings.ReplaceAll(date, "/", "-") + "T" + strings.ReplaceAll(clock, " ", "")
 	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		if _, err := time.Parse(layout, text); err == nil {
 			return time.Time{}, errors.New("has no time zone: add Z for UTC, or an offset such as +02:00")
