@@ -111,6 +111,17 @@ func TestAnInterruptedSnapshotIsRepeatedAfterItsChanges(t *testing.T) {
 	}
 }
 
+func TestNoHeartbeatFollowsAnInterruptedSnapshot(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.maxBatch, r.cfg.HeartbeatInterval = 1, time.Nanosecond
+	r.inject(refuse(event.KindCompleted))
+	b := r.start()
+	b.await("two attempts", func(s connector.Status) bool { return s.Errors[connector.CauseSink] >= 2 })
+	if n := b.Status().Messages[string(event.KindHeartbeat)]; n > 0 {
+		t.Errorf("%d heartbeats were sent", n)
+	}
+}
+
 // onListing calls f before the node answers each request for the current state.
 func (r *rig) onListing(f func(w http.ResponseWriter, req *http.Request) (handled bool)) {
 	r.sim.Node(0).Intercept(func(w http.ResponseWriter, req *http.Request) bool {

@@ -34,7 +34,9 @@ func (r *eventRenderer) pause(drained bool) {
 	if r.Feed != r.quietFeed || r.quietSince.IsZero() {
 		r.quietFeed, r.quietSince = r.Feed, time.Now()
 	}
-	complete := drained && r.Position.Scope == checkpoint.Live && r.Rebuild.Lost == 0
+	// After a loss or an interrupted snapshot, the next word must be the marker's.
+	awaitsMarker := r.Rebuild.Lost != 0 || r.Rebuild.Owed() && r.Feed.Closed
+	complete := drained && r.Position.Scope == checkpoint.Live && !awaitsMarker
 	if complete && r.cfg.HeartbeatInterval > 0 && time.Since(r.quietSince) >= r.cfg.HeartbeatInterval {
 		r.Feed.Open()
 		r.add(r.number(event.Heartbeat{LogID: r.Position.LogID, Op: r.Position.Done, LastSeq: r.Feed.Seq}.Event()))
