@@ -46,9 +46,9 @@ type renderer interface {
 	pause(drained bool)
 	// prepare is called before a snapshot is taken.
 	prepare(ctx context.Context) error
-	// rebuild returns the steps of a snapshot, which are made only as the writer
-	// takes them, and the message that completes it.
-	rebuild(s Snapshot) (iter.Seq[step], Message)
+	// rebuild returns the steps of a snapshot and the message that completes it,
+	// which are made only as the writer takes them. It moves the draft past them.
+	rebuild(s Snapshot) (steps iter.Seq[step], last func() Message)
 }
 
 func newFollower(p *Pipeline, out *outbox, from checkpoint.Progress) *follower {

@@ -76,10 +76,10 @@ func (o *outbox) send(ctx context.Context, d *draft) error {
 	for i := range steps {
 		size += stepSize + len(steps[i].message.Body)
 	}
-	return o.push(ctx, slices.Values(steps), size)
+	return o.push(ctx, size, slices.Values(steps))
 }
 
-func (o *outbox) push(ctx context.Context, steps iter.Seq[step], size int) error {
+func (o *outbox) push(ctx context.Context, size int, steps iter.Seq[step]) error {
 	r := run{steps, int64(min(max(size, stepSize), readAhead))}
 	if err := o.room.Acquire(ctx, r.size); err != nil {
 		return err

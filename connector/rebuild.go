@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"runtime/debug"
 	"time"
 
@@ -61,7 +60,7 @@ func (f *follower) postponeRebuild(why error) {
 
 // adopt publishes the snapshot and moves the position to it. The rebuild stays
 // owed until the last step, so one that is interrupted is done again.
-func (f *follower) adopt(ctx context.Context, snapshot Snapshot, asOf time.Time) error {
+func (f *follower) adopt(ctx context.Context, snapshot Snapshot, began time.Time) error {
 	if err := f.out.send(ctx, &f.draft); err != nil {
 		return err
 	}
@@ -75,29 +74,25 @@ func (f *follower) adopt(ctx context.Context, snapshot Snapshot, asOf time.Time)
 	f.cfg.Logger.Info("rebuilding", "reason", owed.Reason, "lost", owed.Lost.Names(), "op", snapshot.Op, "items", items)
 
 	steps, last := f.render.rebuild(snapshot)
-	f.Rebuild, f.asOf = checkpoint.Rebuild{Last: time.Now().UTC()}, asOf
-	f.add(last)
-	f.steps[0].completes = owed.Reason
+	f.Rebuild, f.asOf = checkpoint.Rebuild{Last: time.Now().UTC()}, began
+	done := f.step(Message{})
+	done.completes = owed.Reason
 	f.rebuildRetry.Reset()
 	f.monitor.recovered(rebuildSide)
-	return f.out.push(ctx, watched(steps, f.monitor, items >= largeSnapshot), 0)
-}
-
-// watched reports the progress of a snapshot's steps.
-func watched(steps iter.Seq[step], m *monitor, large bool) iter.Seq[step] {
-	return func(yield func(step) bool) {
-		began, taken := time.Now(), 0
+	return f.out.push(ctx, 0, func(yield func(step) bool) {
+		if items >= largeSnapshot {
+			defer time.AfterFunc(time.Second, debug.FreeOSMemory) // an idle bridge allocates too little to cause a collection
+		}
+		taken := 0
 		for s := range steps {
 			if taken++; taken%iggy.MaxLimit == 0 {
-				m.progress(began, "items_published", taken)
+				f.monitor.progress(began, "items_published", taken)
 			}
 			if !yield(s) {
-				break
+				return
 			}
 		}
-		if large {
-			// An idle bridge allocates too little to cause a collection.
-			time.AfterFunc(time.Second, debug.FreeOSMemory)
-		}
-	}
+		done.message = last()
+		yield(done)
+	})
 }

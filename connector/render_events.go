@@ -46,7 +46,7 @@ func (r *eventRenderer) pause(drained bool) {
 
 func (r *eventRenderer) prepare(context.Context) error { return nil }
 
-func (r *eventRenderer) rebuild(s Snapshot) (iter.Seq[step], Message) {
+func (r *eventRenderer) rebuild(s Snapshot) (iter.Seq[step], func() Message) {
 	r.Feed.Closed = true
 	r.Feed.Open()
 	later := eventRenderer{draft: &draft{Progress: r.Progress}, cfg: r.cfg}
@@ -66,6 +66,7 @@ func (r *eventRenderer) rebuild(s Snapshot) (iter.Seq[step], Message) {
 			}
 		}
 	}
-	r.Feed.Seq = 1 + uint64(s.State.Len())
-	return steps, r.number(event.Completed{LogID: s.LogID, Op: s.Op, Items: s.State.Len()}.Event())
+	completed := event.Completed{LogID: s.LogID, Op: s.Op, Items: s.State.Len()}
+	r.Feed.Seq = uint64(completed.Items) + 2
+	return steps, func() Message { return later.number(completed.Event()) }
 }

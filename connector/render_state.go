@@ -62,7 +62,7 @@ func (r *stateRenderer) load(m Message) {
 	}
 }
 
-func (r *stateRenderer) rebuild(s Snapshot) (iter.Seq[step], Message) {
+func (r *stateRenderer) rebuild(s Snapshot) (iter.Seq[step], func() Message) {
 	from, later := r.held, draft{Progress: r.Progress}
 	later.Position.Abandon()
 	syncing := r.setStatus(StateStatus{s.LogID, s.Op, true})
@@ -77,5 +77,6 @@ func (r *stateRenderer) rebuild(s Snapshot) (iter.Seq[step], Message) {
 		}
 	}
 	r.held = s.State.Clone()
-	return steps, r.setStatus(StateStatus{s.LogID, s.Op, false})
+	synced := r.setStatus(StateStatus{s.LogID, s.Op, false})
+	return steps, func() Message { return synced }
 }

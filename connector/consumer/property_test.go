@@ -93,8 +93,7 @@ func TestAMirrorThatSaysItIsCurrentIsExact(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			bridge := feedtest.Eventful(t, seed)
-			counted := slices.DeleteFunc(bridge.Events(), func(message []byte) bool { return must(event.Decode(message)).Seq == 0 })
-			if s, err := judge.Feed(counted, bridge.Iggy, judge.Options{AtLeastOnce: true}); err != nil ||
+			if s, err := judge.Feed(bridge.Events(), bridge.Iggy, judge.Options{AtLeastOnce: true}); err != nil ||
 				min(s.Repeats, s.Interrupted, s.Rebuilds["expired"], s.Rebuilds["reset"]) == 0 {
 				t.Fatalf("the feed is not a fair test: %+v, %v", s, err)
 			}
