@@ -96,13 +96,13 @@ func number(t *testing.T, variable string, otherwise uint64) uint64 {
 }
 
 func newSuite(t *testing.T, seed uint64) *suite {
-	brokers := ownBrokers
-	if os.Getenv("FAULTS") != "" && os.Getenv("KAFKA_LIBS") != "" {
-		brokers = clusters
-	}
 	s := &suite{
 		site: newSite(t, iggytest.Options{Seed: seed, Nodes: 3, MaxPage: 200, Drift: 3, ResourceCapacity: roomy, ActivityCapacity: roomy}),
 		rng:  rand.New(rand.NewPCG(seed, 0)),
+	}
+	brokers := ownBrokers
+	if os.Getenv("FAULTS") != "" && os.Getenv("KAFKA_LIBS") != "" {
+		brokers, s.env["BRIDGE_LEASE"] = clusters, "2s" // which must outlast a takeover on a busy machine
 	}
 	s.env["BRIDGE_SINKS"] = "kafka,kafka-state,nats,nats-kv"
 	for i, name := range []string{"kafka", "nats"} {
