@@ -158,7 +158,7 @@ func TestLeaderChangeUnderLoadLeavesNoGapOrRepeat(t *testing.T) {
 func TestIdlingPastTheRetentionCausesNoRebuild(t *testing.T) {
 	inBothModes(t, func(t *testing.T, broker broker, r *rig) {
 		b := r.begin()
-		before := b.awaitRole(connector.Active)
+		before := b.awaitActive()
 		b.stop()
 		broker.ageOut()
 		r.sim.CreateStream("after the silence")

@@ -19,7 +19,7 @@ func TestFileCheckpointLosesNothingThroughKills(t *testing.T) {
 
 func TestOldNATSIsToldToUseAFile(t *testing.T) {
 	t.Parallel()
-	newRig(t, oldNATS(t), iggytest.Options{}).start(nil).wantExit(1, "BRIDGE_CHECKPOINT=file")
+	newRig(t, oldNATS(t), iggytest.Options{}).start(nil).wantRefusal("BRIDGE_CHECKPOINT=file")
 }
 
 // fileRig returns a rig on NATS, and the path of its checkpoint.
@@ -33,7 +33,7 @@ func TestSecondProcessOnTheSameFolderIsRefused(t *testing.T) {
 	t.Parallel()
 	r, _ := fileRig(t)
 	r.begin()
-	r.start(nil).wantExit(1, "BRIDGE_STATE_DIR")
+	r.start(nil).wantRefusal("BRIDGE_STATE_DIR")
 	r.progress()
 	r.verify("initial")
 }
@@ -48,7 +48,7 @@ func TestDamagedCheckpointFileNeverMeansAFreshStart(t *testing.T) {
 
 	for _, damaged := range [][]byte{nil, intact[:len(intact)/2], []byte("{}"), []byte(`{"version":999}`)} {
 		must(t, os.WriteFile(path, damaged, 0o600))
-		r.start(nil).wantExit(1, "nats.json")
+		r.start(nil).wantRefusal("nats.json")
 		if left, err := os.ReadFile(path); err != nil || string(left) != string(damaged) {
 			t.Errorf("the file %q became %q (%v)", damaged, left, err)
 		}
@@ -77,5 +77,5 @@ func TestReadOnlyCheckpointFolderIsRefused(t *testing.T) {
 	}
 	r, path := fileRig(t)
 	must(t, os.Chmod(filepath.Dir(path), 0o500))
-	r.start(nil).wantExit(1, "BRIDGE_STATE_DIR", "writable")
+	r.start(nil).wantRefusal("BRIDGE_STATE_DIR", "writable")
 }

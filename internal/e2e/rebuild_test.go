@@ -160,7 +160,7 @@ func TestChangeOfGroupsRebuildsAndNamesTheAddedOnes(t *testing.T) {
 }
 
 func TestDeletedDestinationIsRecreatedAndRebuilt(t *testing.T) {
-	inBothModes(t, func(t *testing.T, broker broker, r *rig) {
+	inBothModes(t, func(_ *testing.T, broker broker, r *rig) {
 		b := r.begin()
 		// A checkpoint in a NATS stream goes with it, and only a running bridge remembers.
 		if _, nats := broker.(*natsBroker); !nats || r.opts.AtLeastOnce {

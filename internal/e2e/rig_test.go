@@ -217,9 +217,9 @@ func (b bridge) await(what string, cond func(connector.Status) bool) (found conn
 	return found
 }
 
-func (b bridge) awaitRole(role connector.Role) connector.Status {
+func (b bridge) awaitActive() connector.Status {
 	b.t.Helper()
-	return b.await("to be "+string(role), func(s connector.Status) bool { return s.Role == role })
+	return b.await("to be active", func(s connector.Status) bool { return s.Role == connector.Active })
 }
 
 // awaitTrouble waits until the bridge is not ready, and has failed n times for this cause.
@@ -245,11 +245,11 @@ func (b bridge) stop() {
 	}
 }
 
-// wantExit demands that the bridge ends with this code and names its reason.
-func (b bridge) wantExit(code int, mentions ...string) {
+// wantRefusal demands that the bridge exits with 1 and names its reason.
+func (b bridge) wantRefusal(mentions ...string) {
 	b.t.Helper()
-	if got := b.Wait(); got != code {
-		b.t.Fatalf("the bridge exited with %d, want %d", got, code)
+	if code := b.Wait(); code != 1 {
+		b.t.Fatalf("the bridge exited with %d, want 1", code)
 	}
 	wantMentions(b.t, b.Stderr(), mentions...)
 }

@@ -41,7 +41,7 @@ func TestStandbyTakesOverWithNoGapOrRepeat(t *testing.T) {
 
 				left := time.Now()
 				c.leave(first)
-				second.awaitRole(connector.Active)
+				second.awaitActive()
 				r.progress()
 				t.Logf("with a lease of %s, the feed went on after %s", c.lease, time.Since(left).Round(time.Millisecond))
 				stopLoad()
@@ -59,7 +59,7 @@ func TestRestartedInstanceDoesNotWaitForItsOwnLease(t *testing.T) {
 		second := r.standby()
 		first.Kill()
 		r.sim.Churn(20)
-		restarted := r.start(nil).awaitRole(connector.Active)
+		restarted := r.start(nil).awaitActive()
 		r.verify("initial")
 
 		second.await("to see the new holder", func(s connector.Status) bool { return s.Holder == restarted.Holder })
@@ -119,7 +119,7 @@ func TestHolderWithoutIggyLetsGo(t *testing.T) {
 
 		r.sim.Node(0).SetDown(true)
 		r.sim.Churn(50)
-		holder := second.awaitRole(connector.Active).Holder
+		holder := second.awaitActive().Holder
 		r.verify("initial")
 		first.await("to stand by, not ready", func(s connector.Status) bool { return s.Holder == holder && !s.Ready })
 	})
