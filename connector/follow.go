@@ -15,8 +15,12 @@ import (
 	"iggybridge/connector/iggy"
 )
 
-// noLimit lets the feed run to the end of the log.
-const noLimit = math.MaxUint64
+const (
+	// noLimit lets the feed run to the end of the log.
+	noLimit = math.MaxUint64
+	// idlePolls is how many polls may find nothing before the writer is woken to note that.
+	idlePolls = 10
+)
 
 var errPastUntil = errors.New("past the time bound")
 
@@ -34,6 +38,7 @@ type follower struct {
 	keepsState bool
 
 	pollWait     time.Duration
+	markedAt     time.Time
 	rebuildRetry backoff.BackOff
 	rebuildAfter time.Time // a rebuild that failed waits until then
 }
@@ -202,7 +207,7 @@ func (f *follower) advance(ctx context.Context, limit uint64) (iggy.Page, error)
 // publish drafts the page's new records up to the op limit. The cursor moves
 // only if it gets to the page's end.
 func (f *follower) publish(page iggy.Page, limit uint64, asked time.Time) error {
-	at := &f.Position
+	at, before := &f.Position, f.Progress
 	if at.LogID == "" {
 		// The first place is saved before the first event, so that a repeat has the same number.
 		at.LogID = page.LogID
@@ -242,6 +247,9 @@ func (f *follower) publish(page iggy.Page, limit uint64, asked time.Time) error 
 		f.asOf = asked
 	}
 	f.render.pause(!page.HasMore)
-	f.mark()
+	if f.Progress != before || time.Since(f.markedAt) > idlePolls*f.cfg.PollInterval {
+		f.markedAt = time.Now()
+		f.mark()
+	}
 	return nil
 }
