@@ -175,9 +175,11 @@ func (s *suite) explainFailure(count, seed uint64) {
 		return
 	}
 	for _, side := range s.sides {
-		if _, err := judge.Feed(side.feed.Values(), s.sim, judge.Options{Unfinished: true}); err != nil {
-			events, _ := side.sinks()
+		events, _ := side.sinks()
+		if saw, err := judge.Feed(side.feed.Values(), s.sim, judge.Options{Unfinished: true}); err != nil {
 			s.t.Logf("the feed of %s is %v", events, err)
+		} else {
+			s.t.Logf("the feed of %s is sound as far as it goes: %+v", events, saw)
 		}
 	}
 	s.t.Logf("to deal the same faults again: FAULTS=%d FAULT_SEED=%d", count, seed)

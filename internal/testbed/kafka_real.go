@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
 )
 
 const kafkaClusterID = "aWdneWJyaWRnZS10ZXN0cw"
@@ -101,7 +103,20 @@ func (node *kafkaNode) java(args ...string) (*child, error) {
 	return startChild(exec.Command("java", slices.Concat(node.flags, args)...))
 }
 
+// startJVMs tries twice: now and then a broker that was killed comes up and never joins its cluster.
 func (k *KafkaServer) startJVMs(nodes []*kafkaNode) {
+	k.t.Helper()
+	if err := k.launch(nodes); err != nil {
+		k.t.Logf("starting Kafka once more, since %v", err)
+		for _, node := range nodes {
+			node.kill()
+		}
+		must(k.t, "wait for Kafka", k.launch(nodes))
+	}
+}
+
+// launch returns an error if the brokers listen but do not join.
+func (k *KafkaServer) launch(nodes []*kafkaNode) error {
 	k.t.Helper()
 	for _, node := range nodes {
 		jvm, err := node.java("kafka.Kafka", node.config)
@@ -113,8 +128,8 @@ func (k *KafkaServer) startJVMs(nodes []*kafkaNode) {
 		must(k.t, "start Kafka", node.jvm.awaitListening(node.behind))
 	}
 	admin := k.Admin()
-	must(k.t, "wait for Kafka", retry(func(ctx context.Context) error {
-		metadata, err := admin.BrokerMetadata(ctx)
+	return retry(func(ctx context.Context) error {
+		metadata, err := admin.BrokerMetadata(kadm.WithAuthorizedOps(ctx)) // which avoids kadm's cache
 		if err != nil {
 			return err
 		}
@@ -124,5 +139,5 @@ func (k *KafkaServer) startJVMs(nodes []*kafkaNode) {
 			}
 		}
 		return nil
-	}))
+	})
 }
