@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"cmp"
 	"fmt"
+	"math"
 
 	"iggybridge/connector/iggy"
 )
@@ -31,17 +32,24 @@ type Position struct {
 	// SkipTo is the last record that was published, if reading from Cursor will
 	// return it again. Not meeting it there means that the history is another one.
 	SkipTo Mark `json:"skip_to,omitzero"`
-	// Resource is the last resource record that was published: a rescue skips to it.
+	// Resource is the last resource record that was published: a rescue skips to
+	// it. Without a checksum it is no record, only the op at which the feed began.
 	Resource Mark `json:"resource,omitzero"`
 	// Done is the op up to which the feed is complete.
 	Done uint64 `json:"done"`
-	// Seen is the highest op that the feed has shown, perhaps in part. Nothing older may follow it.
+	// Seen is the highest op that the feed has shown, perhaps in part, or at which
+	// a node reported a loss. A node whose head is lower is not listened to.
 	Seen uint64 `json:"seen"`
 	// Start is the op after which a feed from the earliest record carries all of
 	// its groups. A node that retains more still has older activity records.
 	Start uint64 `json:"start,omitempty"`
 	// Since holds back older records, in microseconds since 1970, until the first rebuild.
 	Since uint64 `json:"since,omitempty"`
+}
+
+// At returns the position of a feed that begins after op.
+func At(logID string, cursor iggy.Cursor, op uint64) Position {
+	return Position{LogID: logID, Scope: Live, Cursor: cursor, Resource: Mark{Op: op, Ordinal: math.MaxUint32}, Done: op, Seen: op}
 }
 
 // A Mark identifies one record in one history.
@@ -87,7 +95,11 @@ func (p *Position) Complete(op uint64) {
 }
 
 // Rewind makes p read the resource ring again from its earliest record.
-func (p *Position) Rewind() { p.Cursor, p.SkipTo = "", p.Resource }
+func (p *Position) Rewind() {
+	if p.Cursor, p.SkipTo = "", p.Resource; p.SkipTo.Checksum == "" {
+		p.SkipTo = Mark{}
+	}
+}
 
 // Abandon gives up the place, and keeps what stops the feed from going backwards.
 func (p *Position) Abandon() { *p = Position{LogID: p.LogID, Seen: p.Seen} }

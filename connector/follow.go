@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -151,7 +152,7 @@ func (f *follower) follow(ctx context.Context) error {
 		return err
 	}
 	if !f.cfg.Until.IsZero() && asked.After(f.cfg.Until) {
-		return errPastUntil
+		return f.finish(ctx)
 	}
 	// Changes come in bursts, so the polls quicken after one and then relax.
 	if f.pollWait = min(f.pollWait*5/4, f.cfg.PollInterval); len(page.Records) > 0 || f.pollWait == 0 {
@@ -159,6 +160,15 @@ func (f *follower) follow(ctx context.Context) error {
 	}
 	sleep(ctx, f.pollWait-time.Since(asked), f.requests.wake)
 	return nil
+}
+
+// finish ends a one-off job, but not on the word of one node, which may be stale.
+func (f *follower) finish(ctx context.Context) error {
+	newest, err := f.source.Read(ctx, iggy.Query{From: iggy.Latest, Groups: f.Groups, Limit: 1, LogID: f.Position.LogID, Newest: true})
+	if err == nil {
+		err = f.catchUp(ctx, newest.HeadOp)
+	}
+	return cmp.Or(err, errPastUntil)
 }
 
 // catchUp publishes the changes up to the op limit, or up to the server's
@@ -195,7 +205,7 @@ func (f *follower) advance(ctx context.Context, limit uint64) (iggy.Page, error)
 	}
 	switch page.Status {
 	case iggy.Expired:
-		f.expired()
+		f.expired(page.HeadOp)
 	case iggy.Reset:
 		err = f.historyChanged()
 	default:

@@ -34,6 +34,9 @@ func (l *leaseWatch) observe(found checkpoint.Checkpoint, asked time.Time) bool 
 	if first && path.Dir(lease.Holder) == path.Dir(l.holder) {
 		l.predecessor = lease.Holder
 	}
+	if lease != l.seen && lease.Holder != "" && lease.Holder != l.holder {
+		l.notBefore = time.Time{} // whoever fenced this process has shown
+	}
 	if first || lease != l.seen {
 		l.seen, l.seenSince = lease, time.Now()
 	}

@@ -8,8 +8,11 @@ import (
 
 // expired falls back one step each time the server cannot serve the position:
 // from all groups to the resource groups, and then to their earliest record.
-func (f *follower) expired() {
+func (f *follower) expired(head uint64) {
 	at := &f.Position
+	if at.Scope == checkpoint.Live {
+		at.Seen = max(at.Seen, head) // or else a stale node could supply a snapshot that has expired too
+	}
 	switch {
 	case f.keepsState:
 		f.abandon(event.Expired)
@@ -45,6 +48,7 @@ func (f *follower) checkEarliest(page iggy.Page) iggy.Status {
 	default:
 		f.rescue(iggy.Known)
 		at.Complete(evicted)
+		defer f.mark() // saved before the epoch's first event, so that a repeat has the same number
 	}
 	if at.SkipTo.Op <= evicted {
 		at.SkipTo = checkpoint.Mark{}

@@ -199,8 +199,13 @@ func (p *Pipeline) resume(grant Grant) checkpoint.Checkpoint {
 			c.Progress = remembered.Progress
 		}
 		c.Abandon(event.DestinationLost)
+	}
+	// Keys may be ahead of their checkpoint, so they are compared with a snapshot.
+	// The log since then matters only to a pipeline that might have to stop in it.
+	if p.state != nil && (p.cfg.StopOnReset || p.cfg.StopOnUnknown) {
+		c.Rebuild.Owe(event.Initial, 0)
 	} else if p.state != nil {
-		c.Abandon(event.Initial) // its keys may be ahead of the checkpoint, so they are compared with a snapshot
+		c.Abandon(event.Initial)
 	}
 	// A first revision comes from the clock, so that it is higher than any which
 	// a standby remembers from a destination that has since been deleted.

@@ -3,6 +3,7 @@ package connector_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -37,6 +38,20 @@ func TestAStandbyTakesOverAtOnceAfterACleanStop(t *testing.T) {
 	r.catchUp(second)
 	r.wantOutline("initial")
 	r.judge(judge.Options{})
+}
+
+func TestAFencedBridgeKeepsOutOnlyUntilItsSuccessorShows(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.cfg.Lease = time.Hour
+	first := r.catchUp(r.start())
+	r.inject(func([]connector.Message) (bool, error) { return false, connector.ErrFenced })
+	r.sim.ChurnResources(1)
+	first.await("to keep out", is(connector.Standby))
+	r.inject(nil)
+	second := r.catchUp(r.start())
+	first.await("to see its successor", func(s connector.Status) bool { return s.Holder == second.Status().Holder })
+	second.stop()
+	r.catchUp(first)
 }
 
 func TestTwoProcessesOfOneNameDoNotFight(t *testing.T) {
@@ -156,5 +171,29 @@ func TestAtLeastOnceRepeatsEventsUnderTheSameNumbers(t *testing.T) {
 	r.deliver()
 	if summary := r.judge(judge.Options{AtLeastOnce: true, Start: judge.AfterOp(0)}); summary.Repeats == 0 || summary.Epochs != 1 {
 		t.Errorf("got %+v, want repeats within one epoch", summary)
+	}
+}
+
+// Otherwise a restart could begin it earlier, on a node that retains more, under the same numbers.
+func TestARescueIsPlacedBeforeItsFirstEvent(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	folder, err := checkpoint.OpenFolder(t.TempDir())
+	must(t, err)
+	t.Cleanup(func() { _ = folder.Close() })
+	sink := &flakySink{broker: r.broker}
+	sink.calls.Store(100)
+	r.connect = func() connector.Destination { return connector.AtLeastOnce(sink, folder.File("sink")) }
+	r.deliver()
+	r.sim.ChurnResources(20)
+	r.sim.Node(0).SetCapacity(5, 5)
+	sink.calls.Store(6) // the rescue's first event is stored, and not acknowledged
+	r.sim.Node(0).Intercept(func(w http.ResponseWriter, req *http.Request) bool {
+		return sink.calls.Load() > 6 && iggytest.Busy(w, req)
+	})
+	b := r.start()
+	b.await("the failure", failing(connector.CauseSink))
+	b.stop()
+	if saved, err := folder.File("sink").Load(); err != nil || saved.Position.Done != r.sim.HeadOp()-5 || saved.Rebuild.Lost != iggy.Known {
+		t.Errorf("the checkpoint does not say where the rescue began: %+v, %v", saved, err)
 	}
 }

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,7 @@ func (f *follower) rebuild(ctx context.Context) error {
 	}
 
 	began, logID := time.Now(), f.Position.LogID
-	snapshot, err := takeSnapshot(ctx, &f.source, iggy.Query{Groups: f.cfg.Groups, LogID: logID, MinHead: f.Position.Seen},
+	snapshot, err := takeSnapshot(ctx, insistentSource{&f.source}, iggy.Query{Groups: f.cfg.Groups, LogID: logID, MinHead: f.Position.Seen},
 		func(items int) { f.monitor.progress(began, "items_read", items) })
 	switch {
 	case ctx.Err() != nil, errors.Is(err, errSourceGone):
@@ -64,9 +65,9 @@ func (f *follower) adopt(ctx context.Context, snapshot Snapshot, began time.Time
 	if err := f.out.send(ctx, &f.draft); err != nil {
 		return err
 	}
-	at := checkpoint.Position{Scope: checkpoint.Live, LogID: snapshot.LogID, Cursor: snapshot.cursor, Done: snapshot.Op, Seen: snapshot.Op}
+	at := checkpoint.At(snapshot.LogID, snapshot.cursor, snapshot.Op)
 	if f.Groups == f.cfg.Groups {
-		at.Resource = f.Position.Resource
+		at.Resource = cmp.Or(f.Position.Resource, at.Resource)
 	}
 	f.Position, f.Groups = at, f.cfg.Groups
 	f.Rebuild.Lost &= f.Groups

@@ -46,6 +46,30 @@ func TestWhatHappensWhileAwayIsAnnounced(t *testing.T) {
 	}
 }
 
+func TestARestoreBehindAnExpiryIsNoticedWithNoResourceRecordToCompare(t *testing.T) {
+	r := newRig(t, iggytest.Options{ActivityCapacity: 30})
+	r.sim.CreateUser("someone")
+	b, began := r.catchUp(r.start()), r.sim.HeadOp()
+	r.sim.ChurnActivity(10)
+	r.catchUp(b).stop()
+	r.sim.Restore(began)
+	r.sim.CreateStream("unseen")
+	r.sim.ChurnActivity(60)
+	r.deliver()
+	r.wantOutline("initial", "reset all")
+	r.judge(judge.Options{})
+}
+
+func TestAStaleNodeDoesNotHideAnExpiry(t *testing.T) {
+	r := newRig(t, iggytest.Options{Nodes: 2, ResourceCapacity: 20})
+	r.deliver()
+	r.sim.Node(0).Freeze()
+	r.sim.ChurnResources(50)
+	r.deliver()
+	r.wantOutline("initial", "changes", "expired all")
+	r.judge(judge.Options{})
+}
+
 func TestARestoreInsideAHalfPublishedPageIsAReset(t *testing.T) {
 	r := newRig(t, iggytest.Options{})
 	r.deliver()
@@ -151,6 +175,23 @@ func TestASnapshotThatCannotBeFinishedIsTakenAgain(t *testing.T) {
 			r.wantOutline("initial")
 			r.judge(judge.Options{})
 		})
+	}
+}
+
+func TestAHiccupDoesNotCostAHalfReadSnapshot(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.sim.Populate(1500)
+	var begun, continued atomic.Int64
+	r.onListing(func(w http.ResponseWriter, req *http.Request) bool {
+		if !req.URL.Query().Has("current_after") {
+			begun.Add(1)
+			return false
+		}
+		return continued.Add(1) <= 3 && iggytest.Busy(w, req)
+	})
+	r.deliver()
+	if begun.Load() != 1 {
+		t.Errorf("the listing was begun %d times", begun.Load())
 	}
 }
 

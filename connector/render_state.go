@@ -17,9 +17,14 @@ type stateRenderer struct {
 	// held and status are what the destination will hold once the draft is in.
 	held   *mirror.State
 	status StateStatus
+	// synced is false until the term's first snapshot, before which records cannot be applied.
+	synced bool
 }
 
 func (r *stateRenderer) change(record iggy.Record) error {
+	if !r.synced {
+		return nil
+	}
 	changes, err := r.held.Apply(record)
 	for _, c := range changes {
 		r.add(Message{Subject: c.Subject, Body: c.After})
@@ -28,7 +33,7 @@ func (r *stateRenderer) change(record iggy.Record) error {
 }
 
 func (r *stateRenderer) pause(bool) {
-	if now := (StateStatus{r.Position.LogID, r.Position.Done, r.Rebuild.Owed()}); now != r.status {
+	if now := (StateStatus{r.Position.LogID, r.Position.Done, r.Rebuild.Owed()}); r.synced && now != r.status {
 		r.add(r.setStatus(now))
 	}
 }
@@ -76,7 +81,7 @@ func (r *stateRenderer) rebuild(s Snapshot) (iter.Seq[step], func() Message) {
 			}
 		}
 	}
-	r.held = s.State.Clone()
-	synced := r.setStatus(StateStatus{s.LogID, s.Op, false})
-	return steps, func() Message { return synced }
+	r.held, r.synced = s.State.Clone(), true
+	done := r.setStatus(StateStatus{s.LogID, s.Op, false})
+	return steps, func() Message { return done }
 }

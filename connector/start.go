@@ -22,8 +22,7 @@ func (f *follower) start(ctx context.Context) error {
 		if err != nil || page.Status != iggy.OK {
 			return cmp.Or(err, errUnanswered)
 		}
-		f.Position = checkpoint.Position{Scope: checkpoint.Live, LogID: page.LogID, Cursor: page.Next}
-		f.Position.Complete(page.HeadOp)
+		f.Position = checkpoint.At(page.LogID, page.Next, page.HeadOp)
 	default:
 		f.Position = checkpoint.Position{Scope: checkpoint.Live, Cursor: f.cfg.After, Since: micros(f.cfg.Since)}
 		return nil // saved with its first page, so that a mistyped cursor can be corrected

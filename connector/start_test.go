@@ -81,6 +81,17 @@ func TestTimeBoundsAreInclusiveAndEndTheRun(t *testing.T) {
 	}
 }
 
+func TestAOneOffJobDoesNotEndAtAStaleHead(t *testing.T) {
+	r := newRig(t, iggytest.Options{Nodes: 2})
+	r.cfg.After = r.cursor()
+	head := r.sim.HeadOp()
+	r.sim.Node(0).Freeze()
+	r.sim.ChurnResources(10)
+	r.cfg.Until = time.Now()
+	must(t, r.start().result())
+	r.judge(judge.Options{Start: judge.AfterOp(head)})
+}
+
 func TestAnUnknownRecordIsForwardedOrStoppedAt(t *testing.T) {
 	r := newRig(t, iggytest.Options{})
 	r.cfg.From, r.cfg.StopOnUnknown = iggy.Earliest, true

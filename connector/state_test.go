@@ -60,6 +60,21 @@ func TestAStateDestinationSurvivesUnknownRecordsAndFewerGroups(t *testing.T) {
 	r.judgeState(r.cfg.Groups.Names())
 }
 
+func TestARestartDoesNotGetAStateDestinationPastAStop(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.keepState()
+	r.cfg.StopOnReset = true
+	for range 2 {
+		r.sim.ChurnResources(10)
+		r.deliver()
+		r.judgeState(nil)
+	}
+	r.sim.Restore(5)
+	r.sim.ChurnResources(30)
+	r.start().wantStop("BRIDGE_ON_RESET")
+	r.start().wantStop("BRIDGE_ON_RESET")
+}
+
 func TestASnapshotAdvancesToAnyLaterOp(t *testing.T) {
 	r := newRig(t, iggytest.Options{MaxPage: 5, Drift: 2})
 	r.sim.Churn(100)

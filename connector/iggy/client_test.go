@@ -116,16 +116,23 @@ func TestNonsenseIsAFaultToRetry(t *testing.T) {
 	}
 }
 
+func hang(_ http.ResponseWriter, r *http.Request) bool {
+	_, _ = io.Copy(io.Discard, r.Body) // or else the server would not notice the client leaving
+	<-r.Context().Done()
+	return true
+}
+
 func after(p Page) Query { return Query{After: p.Next, Limit: MaxLimit} }
 
 func TestAReaderLeavesANodeThatCannotServeIt(t *testing.T) {
 	for name, impair := range map[string]func(*iggytest.Node){
 		"down":         func(n *iggytest.Node) { n.SetDown(true) },
+		"hung":         func(n *iggytest.Node) { n.Intercept(hang) },
 		"behind":       (*iggytest.Node).Freeze,
 		"retains less": func(n *iggytest.Node) { n.SetCapacity(1, 1) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			sim, client := cluster(t, iggytest.Options{Nodes: 2})
+			sim, client := cluster(t, iggytest.Options{Nodes: 2}, func(c *Config) { c.Timeout = time.Hour })
 			impair(sim.Node(0))
 			sim.CreateStream("second")
 			ahead := client.Reader()

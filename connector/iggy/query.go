@@ -2,9 +2,10 @@ package iggy
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
+	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -18,25 +19,21 @@ type Cursor string
 // A PageToken continues a listing of the current state. It is opaque.
 type PageToken string
 
+var cursorShape = regexp.MustCompile(`^mc1_[\w-]{59}$`)
+
 // ParseCursor checks the shape of a cursor. Only the server can tell whether it names a record.
 func ParseCursor(text string) (Cursor, error) {
-	if len(text) != 63 || !isOpaque(text, "mc1_") {
+	if !cursorShape.MatchString(text) {
 		return "", errors.New(`a cursor is "mc1_" and 59 characters of base64url`)
 	}
 	return Cursor(text), nil
 }
 
 func parsePageToken(text string) (PageToken, error) {
-	if !isOpaque(text, "cs1_") {
-		return "", errors.New(`a page token is "cs1_" and base64url`)
+	if rest, ok := strings.CutPrefix(text, "cs1_"); !ok || rest == "" {
+		return "", errors.New(`a page token is "cs1_" and more`)
 	}
 	return PageToken(text), nil
-}
-
-func isOpaque(text, prefix string) bool {
-	body, ok := strings.CutPrefix(text, prefix)
-	_, err := base64.RawURLEncoding.DecodeString(body)
-	return ok && err == nil && body != "" && !strings.ContainsAny(body, "\r\n")
 }
 
 // From is where a query without a cursor starts.
@@ -71,6 +68,8 @@ type Query struct {
 	// a head below MinHead as Behind.
 	LogID   string
 	MinHead uint64
+	// Newest asks every node, and takes the answer with the highest head.
+	Newest bool
 }
 
 // encode returns the URL query, or the rule by which the server would refuse it.
@@ -86,7 +85,7 @@ func (q Query) encode() (string, error) {
 	}
 	add("from", string(q.From))
 	add("after", string(q.After))
-	add("current_after", string(q.Token))
+	add("current_after", url.QueryEscape(string(q.Token)))
 	if !q.Groups.Has(future) {
 		add("groups", q.Groups.String())
 	}

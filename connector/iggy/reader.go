@@ -1,17 +1,20 @@
 package iggy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 )
 
 const (
 	// doubtLimit is how long a node that is down or behind can put off a rebuild.
 	doubtLimit = 15 * time.Second
-	// secondOpinionLimit is how long a node's answer waits for those of the others.
-	secondOpinionLimit = 4 * time.Second
+	// hedgeDelay is how long a node may be silent before the others are asked too.
+	hedgeDelay = time.Second
 	// surveyInterval is how often the other nodes are asked for their heads.
 	surveyInterval = time.Second
 )
@@ -65,15 +68,12 @@ func (r *Reader) Read(ctx context.Context, q Query) (Page, error) {
 		heads = r.surveyed()
 	}
 
-	page, err := r.current.read(ctx, q)
-	best := answer{r.current, page, err}
-	if !best.is(OK) || q.From == Earliest {
-		asked, answers := time.Now(), r.askOthers(ctx, q, best)
-		if best = deepest(answers); !best.is(OK) {
-			return r.verdict(answers, asked)
-		}
-		r.move(best.node, "it can serve the cursor")
+	asked, answers := time.Now(), r.gather(ctx, q)
+	best := slices.MinFunc(answers, q.compare)
+	if !best.is(OK) {
+		return r.verdict(answers, asked)
 	}
+	r.move(best.node, "it serves the cursor best")
 	r.doubtSince = time.Time{}
 
 	newest := best.page.HeadOp
@@ -81,6 +81,7 @@ func (r *Reader) Read(ctx context.Context, q Query) (Page, error) {
 		if head.is(OK) && head.page.LogID == best.page.LogID && head.page.HeadOp > newest {
 			newest = head.page.HeadOp
 			r.move(head.node, "it is ahead")
+			best.page.HasMore = best.page.HasMore || q.After != ""
 		}
 	}
 	if surveyDue {
@@ -96,29 +97,48 @@ func (r *Reader) move(to *node, why string) {
 	}
 }
 
-// askOthers asks the other nodes at once, and returns their answers after the first.
-// One OK is enough, except from Earliest, where the nodes differ in what they retain.
-func (r *Reader) askOthers(ctx context.Context, q Query, first answer) []answer {
+// gather asks the current node and, if that one is slow or cannot serve q, all
+// the others at once. One OK is enough, except where the nodes must be compared.
+func (r *Reader) gather(ctx context.Context, q Query) (answers []answer) {
+	nodes, first, arrived := r.client.nodes, r.current, make(chan answer, len(r.client.nodes))
+	if len(nodes) == 1 {
+		ask(ctx, first, q, arrived)
+		return []answer{<-arrived}
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if first.err == nil {
-		defer time.AfterFunc(secondOpinionLimit, cancel).Stop()
-	}
-	arrived := make(chan answer, len(r.client.nodes))
-	for _, n := range r.client.nodes {
-		if n != first.node {
-			go ask(ctx, n, q, arrived)
+	askOthers := sync.OnceFunc(func() {
+		for _, n := range nodes {
+			if n != first {
+				go ask(ctx, n, q, arrived)
+			}
 		}
-	}
-	answers := []answer{first}
-	for len(answers) < len(r.client.nodes) {
+	})
+	defer time.AfterFunc(hedgeDelay, askOthers).Stop()
+	go ask(ctx, first, q, arrived)
+
+	doubtEnds := cmp.Or(r.doubtSince, time.Now()).Add(r.doubtLimit)
+	for range nodes {
 		a := <-arrived
-		answers = append(answers, a)
-		if a.is(OK) && q.From != Earliest {
+		if slices.ContainsFunc(answers, func(other answer) bool { return a.trails(other, q) }) {
+			a.page.Status = Behind
+		}
+		if answers = append(answers, a); a.is(OK) && q.From != Earliest && !q.Newest {
 			break
+		}
+		askOthers()
+		if a.err == nil && !a.is(Behind) { // there is an answer to fall back on
+			defer time.AfterFunc(max(time.Until(doubtEnds), hedgeDelay), cancel).Stop()
 		}
 	}
 	return answers
+}
+
+// trails reports whether a has nothing after the cursor, while another node is
+// further on and has lost it. Such an OK would hide the loss for as long as its node is cut off.
+func (a answer) trails(other answer, q Query) bool {
+	return a.is(OK) && a.page.Next == q.After && !a.page.HasMore &&
+		(other.is(Expired) || other.is(Reset)) && other.page.LogID == a.page.LogID && other.page.HeadOp > a.page.HeadOp
 }
 
 func ask(ctx context.Context, n *node, q Query, to chan<- answer) {
@@ -126,15 +146,17 @@ func ask(ctx context.Context, n *node, q Query, to chan<- answer) {
 	to <- answer{n, page, err}
 }
 
-// deepest returns the OK answer that reaches furthest back, if there is one.
-func deepest(answers []answer) answer {
-	best := answers[0]
-	for _, a := range answers {
-		if a.is(OK) && (!best.is(OK) || a.page.OldestOp < best.page.OldestOp) {
-			best = a
-		}
+// compare puts the better answer first: an OK, then the one that reaches furthest back or on.
+func (q Query) compare(a, b answer) int {
+	switch {
+	case !a.is(OK):
+		return 1
+	case !b.is(OK):
+		return -1
+	case q.From == Earliest && a.page.OldestOp != b.page.OldestOp:
+		return cmp.Compare(a.page.OldestOp, b.page.OldestOp)
 	}
-	return best
+	return cmp.Compare(b.page.HeadOp, a.page.HeadOp)
 }
 
 // verdict sums up answers of which none is OK.
