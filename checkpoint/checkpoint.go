@@ -9,8 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"iggybridge/connector/event"
-	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 // version is the format that Encode writes. Decode must keep reading every earlier one.
@@ -24,29 +23,10 @@ var ErrUnreadable = errors.New("unreadable checkpoint")
 type Checkpoint struct {
 	// Source is the source of the events, which ties a destination to one Iggy cluster.
 	Source string `json:"source"`
-	Progress
+	// Progress is the pipeline's own: a destination only stores it.
+	progress.Progress
 	Lease   Lease   `json:"lease"`
 	Receipt Receipt `json:"receipt,omitzero"`
-}
-
-// Progress is how far the feed has come.
-type Progress struct {
-	// Groups are those that the feed carries.
-	Groups   iggy.Groups `json:"groups"`
-	Position Position    `json:"position"`
-	Feed     Feed        `json:"feed"`
-	Rebuild  Rebuild     `json:"rebuild"`
-}
-
-// Abandon gives up the position, so that only a snapshot can follow.
-func (p *Progress) Abandon(reason event.Reason) {
-	p.Position.Abandon()
-	p.Feed.Closed = true
-	if reason == event.Initial {
-		p.Rebuild.Owe(reason, 0)
-	} else {
-		p.Rebuild.Owe(reason, iggy.Known)
-	}
 }
 
 // A Lease names the bridge that writes to a destination. It only says whom to
@@ -108,13 +88,8 @@ func Decode(data []byte) (Checkpoint, error) {
 }
 
 func (s stored) validate() error {
-	switch {
-	case s.Version < 1 || s.Source == "" || s.Groups == 0 || s.Lease.Revision == 0:
-		return errors.New("its version, source, groups or revision is missing")
-	case s.Feed.Epoch == "" && s.Feed.Seq > 0:
-		return errors.New("it has a seq without an epoch")
-	case s.Rebuild.Owed() && gravity(s.Rebuild.Reason) < 0:
-		return fmt.Errorf("%q is no reason for a rebuild", s.Rebuild.Reason)
+	if s.Version < 1 || s.Source == "" || s.Lease.Revision == 0 {
+		return errors.New("its version, source or revision is missing")
 	}
-	return s.Position.validate()
+	return progress.Validate(s.Progress)
 }

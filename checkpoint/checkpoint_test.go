@@ -10,21 +10,22 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 // full sets every field, and version1 is how format version 1 writes it. Neither may change.
 var full = Checkpoint{
 	Source: "/iggy",
-	Progress: Progress{
+	Progress: progress.Progress{
 		Groups: iggy.Streams | iggy.Users | iggy.Sessions,
-		Position: Position{
-			LogID: "00112233445566778899aabbccddeeff", Scope: Rescue,
+		Position: progress.Position{
+			LogID: "00112233445566778899aabbccddeeff", Scope: progress.Rescue,
 			Cursor: "mc1_AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA",
-			SkipTo: Mark{9007199254740995, 1, "aa"}, Resource: Mark{5, 2, "bb"},
+			SkipTo: progress.Mark{Op: 9007199254740995, Ordinal: 1, Checksum: "aa"}, Resource: progress.Mark{Op: 5, Ordinal: 2, Checksum: "bb"},
 			Done: 9007199254740994, Seen: 9007199254740995, Start: 3, Since: 17,
 		},
-		Feed:    Feed{Epoch: "new", Seq: 8, Closed: true, PrevEpoch: "old", PrevSeq: 4},
-		Rebuild: Rebuild{Reason: event.Expired, Lost: iggy.Sessions, Last: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)},
+		Feed:    progress.Feed{Epoch: "new", Seq: 8, Closed: true, PrevEpoch: "old", PrevSeq: 4},
+		Rebuild: progress.Rebuild{Reason: event.Expired, Lost: iggy.Sessions, Last: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)},
 	},
 	Lease:   Lease{Holder: "host/abc", Duration: 10 * time.Second, Revision: 12},
 	Receipt: Receipt{End: 30, CRC: 31},

@@ -11,9 +11,9 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 const (
@@ -57,7 +57,7 @@ type renderer interface {
 	rebuild(s Snapshot) (steps iter.Seq[step], last func() Message)
 }
 
-func newFollower(p *Pipeline, out *outbox, from checkpoint.Progress) *follower {
+func newFollower(p *Pipeline, out *outbox, from progress.Progress) *follower {
 	f := &follower{
 		draft:        draft{Progress: from},
 		cfg:          &p.cfg,
@@ -84,11 +84,11 @@ func (f *follower) run(ctx context.Context) error {
 		case err != nil:
 		case f.unstarted():
 			err = f.start(ctx)
-		case f.Position.Scope == checkpoint.Early:
+		case f.Position.Scope == progress.Early:
 			err = f.readEarly(ctx)
 		case f.Rebuild.Owed() && time.Now().After(f.rebuildAfter):
 			err = f.rebuild(ctx)
-		case f.Position.Scope == checkpoint.Nowhere:
+		case f.Position.Scope == progress.Nowhere:
 			sleep(ctx, time.Until(f.rebuildAfter), f.requests.wake)
 		default:
 			err = f.follow(ctx)
@@ -112,7 +112,7 @@ func (f *follower) run(ctx context.Context) error {
 }
 
 func (f *follower) unstarted() bool {
-	return f.Position.Scope == checkpoint.Nowhere && !f.Rebuild.Owed()
+	return f.Position.Scope == progress.Nowhere && !f.Rebuild.Owed()
 }
 
 // noteDebts looks for the reasons to rebuild that do not come from the log.
@@ -124,7 +124,7 @@ func (f *follower) noteDebts(ctx context.Context) error {
 			f.Rebuild.Owe(event.GroupsChanged, f.cfg.Groups&^f.Groups)
 		}
 	}
-	if f.cfg.RebuildInterval > 0 && f.Position.Scope == checkpoint.Live && time.Since(f.Rebuild.Last) >= f.cfg.RebuildInterval {
+	if f.cfg.RebuildInterval > 0 && f.Position.Scope == progress.Live && time.Since(f.Rebuild.Last) >= f.cfg.RebuildInterval {
 		f.Rebuild.Owe(event.Periodic, 0)
 	}
 	requests := f.requests.pending.Load()
@@ -175,7 +175,7 @@ func (f *follower) finish(ctx context.Context) error {
 // present head if that is lower. It always asks once, which proves that the
 // position still belongs to the server's history.
 func (f *follower) catchUp(ctx context.Context, limit uint64) error {
-	for f.Position.Scope != checkpoint.Nowhere {
+	for f.Position.Scope != progress.Nowhere {
 		page, err := f.advance(ctx, limit)
 		if err != nil {
 			return err

@@ -1,27 +1,27 @@
 package connector
 
 import (
-	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 // expired falls back one step each time the server cannot serve the position:
 // from all groups to the resource groups, and then to their earliest record.
 func (f *follower) expired(head uint64) {
 	at := &f.Position
-	if at.Scope == checkpoint.Live {
+	if at.Scope == progress.Live {
 		at.Seen = max(at.Seen, head) // or else a stale node could supply a snapshot that has expired too
 	}
 	switch {
 	case f.keepsState:
 		f.abandon(event.Expired)
 		return
-	case at.Scope != checkpoint.Live:
+	case at.Scope != progress.Live:
 		at.Rewind()
 	default:
 		f.rescue(iggy.Activity)
-		if at.Cursor == "" || at.SkipTo != (checkpoint.Mark{}) { // which may name an activity record
+		if at.Cursor == "" || at.SkipTo != (progress.Mark{}) { // which may name an activity record
 			at.Rewind()
 		}
 	}
@@ -31,7 +31,7 @@ func (f *follower) expired(head uint64) {
 // rescue notes a loss, and puts the resource records that are left into an epoch of their own.
 func (f *follower) rescue(lost iggy.Groups) {
 	f.cfg.Logger.Warn("history has expired", "after_op", f.Position.Done, "lost", (lost & f.Groups).Names())
-	f.Position.Scope, f.Feed.Closed = checkpoint.Rescue, true
+	f.Position.Scope, f.Feed.Closed = progress.Rescue, true
 	f.Rebuild.Owe(event.Expired, lost&f.Groups)
 }
 
@@ -41,9 +41,9 @@ func (f *follower) checkEarliest(page iggy.Page) iggy.Status {
 	at, evicted := &f.Position, lastEvicted(page)
 	switch {
 	case evicted <= at.Done:
-	case at.Scope == checkpoint.Early && at.LogID == "":
+	case at.Scope == progress.Early && at.LogID == "":
 		at.Complete(evicted) // the feed begins here
-	case at.Scope == checkpoint.Live:
+	case at.Scope == progress.Live:
 		return iggy.Expired
 	default:
 		f.rescue(iggy.Known)
@@ -51,7 +51,7 @@ func (f *follower) checkEarliest(page iggy.Page) iggy.Status {
 		defer f.mark() // saved before the epoch's first event, so that a repeat has the same number
 	}
 	if at.SkipTo.Op <= evicted {
-		at.SkipTo = checkpoint.Mark{}
+		at.SkipTo = progress.Mark{}
 	}
 	return iggy.OK
 }
@@ -69,24 +69,24 @@ func (f *follower) historyChanged() error {
 
 func (f *follower) reset() {
 	f.cfg.Logger.Warn("giving up the cursor, since "+errOtherHistory.Error(), "log_id", f.Position.LogID, "op", f.Position.Done)
-	f.Position = checkpoint.Position{}
+	f.Position = progress.Position{}
 	f.abandon(event.Reset)
 }
 
 // abandon gives up the position: only a snapshot can follow.
 func (f *follower) abandon(reason event.Reason) {
-	f.Abandon(reason)
+	progress.Abandon(&f.Progress, reason)
 	f.mark()
 }
 
 // unpublished returns the records of a page that lie after the position, and the
 // record that later pages must still skip to. It also notices a server that was
 // restored from a backup to a point that the cursor cannot reveal.
-func unpublished(page iggy.Page, at checkpoint.Position) (records []iggy.Record, skipTo checkpoint.Mark, sameHistory bool) {
-	var none checkpoint.Mark
+func unpublished(page iggy.Page, at progress.Position) (records []iggy.Record, skipTo progress.Mark, sameHistory bool) {
+	var none progress.Mark
 	records, skipTo = page.Records, at.SkipTo
 	for ; skipTo != none && len(records) > 0; records = records[1:] {
-		if mark := checkpoint.MarkOf(records[0]); mark == skipTo {
+		if mark := progress.MarkOf(records[0]); mark == skipTo {
 			skipTo = none
 		} else if !mark.Before(skipTo) {
 			return nil, none, false
@@ -95,8 +95,8 @@ func unpublished(page iggy.Page, at checkpoint.Position) (records []iggy.Record,
 	for ; len(records) > 0 && records[0].Op <= at.Done; records = records[1:] {
 		// The feed is complete up to Done. If it would have carried this record, the record is new.
 		group := iggy.GroupNamed(records[0].Group)
-		if at.Scope == checkpoint.Live && group != 0 && records[0].Op > at.Start ||
-			iggy.Resource.Has(group) && at.Resource != none && at.Resource.Before(checkpoint.MarkOf(records[0])) {
+		if at.Scope == progress.Live && group != 0 && records[0].Op > at.Start ||
+			iggy.Resource.Has(group) && at.Resource != none && at.Resource.Before(progress.MarkOf(records[0])) {
 			return nil, none, false
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 const (
@@ -159,10 +159,10 @@ func (m *monitor) read(page iggy.Page) {
 
 // reached notes that the destination has come this far. If that is all that
 // the server had at asOf, nothing is stuck before the sink.
-func (m *monitor) reached(p *checkpoint.Progress, asOf time.Time) {
+func (m *monitor) reached(p *progress.Progress, asOf time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.positioned = p.Position.Scope != checkpoint.Nowhere
+	m.positioned = p.Position.Scope != progress.Nowhere
 	m.now.LogID, m.now.Op, m.now.Rebuilding = p.Position.LogID, p.Position.Done, p.Rebuild.Reason
 	m.now.Epoch, m.now.Seq = p.Feed.Epoch, p.Feed.Seq
 	if asOf.After(m.now.CompleteAt) {

@@ -9,15 +9,15 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
+	"iggybridge/internal/progress"
 )
 
 // A step is one message, or none, and the progress that holds once it is
 // stored. A commit can therefore end after any step.
 type step struct {
 	message Message
-	after   checkpoint.Progress
+	after   progress.Progress
 	// asOf is when the server last had nothing that is newer than this step.
 	asOf time.Time
 	// completes is set on the last step of a rebuild.
@@ -31,7 +31,7 @@ func (s *step) hasMessage() bool { return s.message.Type != "" || s.message.Subj
 // A draft is the progress as the follower sees it, ahead of the destination,
 // and the steps that it has not yet handed to the writer.
 type draft struct {
-	checkpoint.Progress
+	progress.Progress
 	asOf  time.Time
 	steps []step
 }

@@ -11,6 +11,7 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 const (
@@ -198,14 +199,14 @@ func (p *Pipeline) resume(grant Grant) checkpoint.Checkpoint {
 		if c.Lease.Revision < remembered.Lease.Revision {
 			c.Progress = remembered.Progress
 		}
-		c.Abandon(event.DestinationLost)
+		progress.Abandon(&c.Progress, event.DestinationLost)
 	}
 	// Keys may be ahead of their checkpoint, so they are compared with a snapshot.
 	// The log since then matters only to a pipeline that might have to stop in it.
 	if p.state != nil && (p.cfg.StopOnReset || p.cfg.StopOnUnknown) {
 		c.Rebuild.Owe(event.Initial, 0)
 	} else if p.state != nil {
-		c.Abandon(event.Initial)
+		progress.Abandon(&c.Progress, event.Initial)
 	}
 	// A first revision comes from the clock, so that it is higher than any which
 	// a standby remembers from a destination that has since been deleted.

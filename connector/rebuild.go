@@ -8,8 +8,8 @@ import (
 	"runtime/debug"
 	"time"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 // largeSnapshot is the number of items from which a snapshot's memory is worth giving back at once.
@@ -65,7 +65,7 @@ func (f *follower) adopt(ctx context.Context, snapshot Snapshot, began time.Time
 	if err := f.out.send(ctx, &f.draft); err != nil {
 		return err
 	}
-	at := checkpoint.At(snapshot.LogID, snapshot.cursor, snapshot.Op)
+	at := progress.At(snapshot.LogID, snapshot.cursor, snapshot.Op)
 	if f.Groups == f.cfg.Groups {
 		at.Resource = cmp.Or(f.Position.Resource, at.Resource)
 	}
@@ -75,7 +75,7 @@ func (f *follower) adopt(ctx context.Context, snapshot Snapshot, began time.Time
 	f.cfg.Logger.Info("rebuilding", "reason", owed.Reason, "lost", owed.Lost.Names(), "op", snapshot.Op, "items", items)
 
 	steps, last := f.render.rebuild(snapshot)
-	f.Rebuild, f.asOf = checkpoint.Rebuild{Last: time.Now().UTC()}, began
+	f.Rebuild, f.asOf = progress.Rebuild{Last: time.Now().UTC()}, began
 	done := f.step(Message{})
 	done.completes = owed.Reason
 	f.rebuildRetry.Reset()

@@ -5,9 +5,9 @@ import (
 	"iter"
 	"time"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 // An eventRenderer drafts the feed.
@@ -15,7 +15,7 @@ type eventRenderer struct {
 	*draft
 	cfg        *Config
 	quietSince time.Time
-	quietFeed  checkpoint.Feed
+	quietFeed  progress.Feed
 }
 
 // number gives e the next place in the feed.
@@ -36,7 +36,7 @@ func (r *eventRenderer) pause(drained bool) {
 	}
 	// After a loss or an interrupted snapshot, the next word must be the marker's.
 	awaitsMarker := r.Rebuild.Lost != 0 || r.Rebuild.Owed() && r.Feed.Closed
-	complete := drained && r.Position.Scope == checkpoint.Live && !awaitsMarker
+	complete := drained && r.Position.Scope == progress.Live && !awaitsMarker
 	if complete && r.cfg.HeartbeatInterval > 0 && time.Since(r.quietSince) >= r.cfg.HeartbeatInterval {
 		r.Feed.Open()
 		r.add(r.number(event.Heartbeat{LogID: r.Position.LogID, Op: r.Position.Done, LastSeq: r.Feed.Seq}.Event()))

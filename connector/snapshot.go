@@ -31,7 +31,7 @@ func TakeSnapshot(ctx context.Context, source Source, groups iggy.Groups) (Snaps
 
 // takeSnapshot uses the Groups, LogID and MinHead of q. The state moves while
 // it is listed, and replaying the log from the listing's anchor makes it exact.
-func takeSnapshot(ctx context.Context, source Source, q iggy.Query, progress func(items int)) (Snapshot, error) {
+func takeSnapshot(ctx context.Context, source Source, q iggy.Query, listed func(items int)) (Snapshot, error) {
 	q.From, q.Limit, q.Groups = iggy.Current, iggy.MaxLimit, cmp.Or(q.Groups, iggy.All).WithParents()&iggy.Known
 	s := Snapshot{State: mirror.New(q.Groups), groups: q.Groups}
 	for more := true; more; {
@@ -46,7 +46,7 @@ func takeSnapshot(ctx context.Context, source Source, q iggy.Query, progress fun
 		}
 		s.LogID, s.cursor = page.LogID, cmp.Or(s.cursor, page.Next)
 		q.LogID, q.MinHead, q.Token, more = page.LogID, page.HeadOp, page.Token, page.HasMore
-		progress(s.State.Len())
+		listed(s.State.Len())
 	}
 	return s, s.replay(ctx, source, q.MinHead, noLimit)
 }

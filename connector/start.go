@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 )
 
 // start finds the first position of a feed that has none.
@@ -16,15 +16,15 @@ func (f *follower) start(ctx context.Context) error {
 	case iggy.Current:
 		f.Rebuild.Owe(event.Initial, 0)
 	case iggy.Earliest:
-		f.Position = checkpoint.Position{Scope: checkpoint.Early, Since: micros(f.cfg.Since)}
+		f.Position = progress.Position{Scope: progress.Early, Since: micros(f.cfg.Since)}
 	case iggy.Latest:
 		page, err := f.source.Read(ctx, iggy.Query{From: iggy.Latest, Groups: f.Groups, Limit: 1})
 		if err != nil || page.Status != iggy.OK {
 			return cmp.Or(err, errUnanswered)
 		}
-		f.Position = checkpoint.At(page.LogID, page.Next, page.HeadOp)
+		f.Position = progress.At(page.LogID, page.Next, page.HeadOp)
 	default:
-		f.Position = checkpoint.Position{Scope: checkpoint.Live, Cursor: f.cfg.After, Since: micros(f.cfg.Since)}
+		f.Position = progress.Position{Scope: progress.Live, Cursor: f.cfg.After, Since: micros(f.cfg.Since)}
 		return nil // saved with its first page, so that a mistyped cursor can be corrected
 	}
 	f.mark()
@@ -49,11 +49,11 @@ func (f *follower) readEarly(ctx context.Context) error {
 	at := &f.Position
 	// An earlier term may have read further, from a node that retained less.
 	if boundary := max(lastEvicted(first), at.Seen); boundary > 0 {
-		if err := f.catchUp(ctx, boundary); err != nil || at.Scope != checkpoint.Early || at.LogID != first.LogID {
+		if err := f.catchUp(ctx, boundary); err != nil || at.Scope != progress.Early || at.LogID != first.LogID {
 			return err
 		}
 	}
-	at.Scope, at.Cursor, at.SkipTo, at.Start = checkpoint.Live, "", checkpoint.Mark{}, at.Done
+	at.Scope, at.Cursor, at.SkipTo, at.Start = progress.Live, "", progress.Mark{}, at.Done
 	f.Feed.Closed = true
 	f.mark()
 	return f.publish(first, noLimit, asked)

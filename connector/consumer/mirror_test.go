@@ -7,19 +7,19 @@ import (
 	"strings"
 	"testing"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/feedtest"
+	"iggybridge/internal/progress"
 )
 
 // A script numbers events as the bridge does, and notes what a mirror makes of them.
 type script struct {
 	t      *testing.T
 	mirror consumer.Mirror
-	feed   checkpoint.Feed
+	feed   progress.Feed
 	logID  string
 	groups iggy.Groups
 	op     uint64

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
+	"iggybridge/internal/progress"
 )
 
 // A server is what a sink is held against. Its snapshot is kept from one check
@@ -22,7 +22,7 @@ type server struct {
 	cursor   iggy.Cursor         // at or before the snapshot
 	// newest holds each group's last record up to the snapshot. Equal state is not
 	// enough: a sink that lacks one of these has stopped.
-	newest map[iggy.Groups]checkpoint.Mark
+	newest map[iggy.Groups]progress.Mark
 }
 
 func (s *server) load(ctx context.Context) error {
@@ -37,13 +37,13 @@ func (s *server) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.newest = map[iggy.Groups]checkpoint.Mark{}
+	s.newest = map[iggy.Groups]progress.Mark{}
 	// Asked for both rings, the server would start where the shorter one does.
 	for _, ring := range []iggy.Groups{iggy.Resource, iggy.Activity} {
 		q := iggy.Query{From: iggy.Earliest, Groups: ring, LogID: snapshot.LogID, MinHead: snapshot.Op}
 		err := s.walk(ctx, q, func(r iggy.Record) bool {
 			if r.Op <= snapshot.Op {
-				s.newest[iggy.GroupNamed(r.Group)] = checkpoint.MarkOf(r)
+				s.newest[iggy.GroupNamed(r.Group)] = progress.MarkOf(r)
 			}
 			return r.Op <= snapshot.Op
 		})
@@ -95,7 +95,7 @@ type position struct {
 	groups iggy.Groups
 	// op is complete. Of later ops the sink holds the records up to tail, if any.
 	op   uint64
-	tail checkpoint.Mark
+	tail progress.Mark
 }
 
 // meet brings the snapshot up to a sink that is ahead of it. If the two cannot
@@ -106,7 +106,7 @@ func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
 		s.snapshot = nil // either may be the older
 		return false
 	}
-	var owed checkpoint.Mark
+	var owed progress.Mark
 	for group := range at.groups.Each() {
 		if owed.Before(s.newest[group]) {
 			owed = s.newest[group]
@@ -135,10 +135,10 @@ func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
 }
 
 // confirm looks for a record that is later than the snapshot.
-func (s *server) confirm(ctx context.Context, want checkpoint.Mark) error {
-	var found checkpoint.Mark
+func (s *server) confirm(ctx context.Context, want progress.Mark) error {
+	var found progress.Mark
 	err := s.walkLater(ctx, func(r iggy.Record) bool {
-		found = checkpoint.MarkOf(r)
+		found = progress.MarkOf(r)
 		return found.Before(want)
 	})
 	if err == nil && found != want {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
+	"iggybridge/internal/progress"
 )
 
 // A feed is what a consumer makes of an events sink.
@@ -64,7 +64,7 @@ func (f *feed) visit(m connector.Message) error {
 			f.whole, f.at.op = before, after.Op()-1
 		}
 		h := e.Record.Head()
-		f.at.tail = checkpoint.Mark{Op: h.Op, Ordinal: h.Ordinal, Checksum: h.Checksum}
+		f.at.tail = progress.Mark{Op: h.Op, Ordinal: h.Ordinal, Checksum: h.Checksum}
 	}
 	return nil
 }

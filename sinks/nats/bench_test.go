@@ -12,6 +12,7 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/progress"
 	"iggybridge/internal/testbed"
 	"iggybridge/sinks/nats"
 )
@@ -37,7 +38,7 @@ func BenchmarkCommit(b *testing.B) {
 				for i := range messages {
 					messages[i] = connector.Message{Type: "iggy.metadata.item.streams", Subject: "streams/" + strconv.Itoa(n*size+i), Body: body}
 				}
-				ok(b, s.Commit(b.Context(), messages, checkpoint.Checkpoint{Source: "/iggy", Progress: checkpoint.Progress{Groups: iggy.All}}))
+				ok(b, s.Commit(b.Context(), messages, checkpoint.Checkpoint{Source: "/iggy", Progress: progress.Progress{Groups: iggy.All}}))
 			})
 		})
 	}
