@@ -55,6 +55,8 @@ const (
 type outbox struct {
 	runs chan run
 	room *semaphore.Weighted
+	// spare takes emptied slices back to the follower.
+	spare chan []step
 }
 
 // A run is a sequence of steps. That of a snapshot is made as it is taken, and has no size.
@@ -64,19 +66,31 @@ type run struct {
 }
 
 func newOutbox() *outbox {
-	return &outbox{runs: make(chan run, readAhead/stepSize), room: semaphore.NewWeighted(readAhead)}
+	return &outbox{runs: make(chan run, readAhead/stepSize), room: semaphore.NewWeighted(readAhead), spare: make(chan []step, 1)}
 }
 
 // send hands over the draft's steps, and waits while the outbox is full.
 func (o *outbox) send(ctx context.Context, d *draft) error {
 	steps, size := d.steps, 0
-	if d.steps = nil; len(steps) == 0 {
+	if len(steps) == 0 {
 		return nil
+	}
+	select {
+	case d.steps = <-o.spare:
+	default:
+		d.steps = nil
 	}
 	for i := range steps {
 		size += stepSize + len(steps[i].message.Body)
 	}
-	return o.push(ctx, size, slices.Values(steps))
+	return o.push(ctx, size, func(yield func(step) bool) {
+		slices.Values(steps)(yield)
+		clear(steps)
+		select {
+		case o.spare <- steps[:0]:
+		default:
+		}
+	})
 }
 
 func (o *outbox) push(ctx context.Context, size int, steps iter.Seq[step]) error {

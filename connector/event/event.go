@@ -74,7 +74,7 @@ func (e *Event) Kind() Kind { return KindOf(e.Type) }
 
 // Encode returns the event as JSON. Data is spliced in unchecked and unchanged.
 func (e *Event) Encode() []byte {
-	const fixedSize = 230 // of the names, the time and the counters
+	const fixedSize = 200 // of the names, the time and the seq
 	b := make([]byte, 0, fixedSize+len(e.ID)+len(e.Source)+len(e.Type)+len(e.Subject)+len(e.LogID)+len(e.Epoch)+len(e.Data))
 	b = append(b, `{"specversion":"1.0"`...)
 	b = appendText(b, `,"id":`, e.ID)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Status says whether a node could answer a query.
@@ -70,6 +71,9 @@ type Item struct {
 	Raw []byte
 }
 
+// smallRecord is about the least that a record takes, in bytes.
+const smallRecord = 200
+
 // parsePage takes nothing on trust: whatever a proxy or a broken server sends
 // must not pass for an empty page. The page shares memory with body.
 func parsePage(body []byte, listing bool) (Page, error) {
@@ -101,6 +105,7 @@ func parsePage(body []byte, listing bool) (Page, error) {
 		case "has_more":
 			page.HasMore = s.boolean()
 		case "records":
+			page.Records = slices.Grow(page.Records, min(len(body)/smallRecord, MaxLimit))
 			s.array(func() { page.Records = append(page.Records, s.record()) })
 		case "items":
 			s.array(func() { page.Items = append(page.Items, s.item()) })
@@ -245,10 +250,5 @@ func (s *scanner) item() Item {
 }
 
 func isHex128(text string) bool {
-	for _, c := range []byte(text) {
-		if (c < '0' || c > '9') && (c < 'a' || c > 'f') {
-			return false
-		}
-	}
-	return len(text) == 32
+	return len(text) == 32 && strings.TrimLeft(text, "0123456789abcdef") == ""
 }

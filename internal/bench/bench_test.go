@@ -33,7 +33,7 @@ var (
 	changeRate   = flag.Float64("rate", 200, "changes a second while following")
 	window       = flag.Duration("window", 3500*time.Millisecond, "length of one idle or busy spell while following")
 	outageLength = flag.Duration("outage", 20*time.Second, "how long the broker is down")
-	transaction  = flag.Int("transaction", 1000, "events in one of the limit's Kafka transactions")
+	transaction  = flag.Int("transaction", 2000, "events in one of the limit's Kafka transactions, about as many as in the bridge's")
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -25,6 +26,11 @@ var fromEarliest = testbed.Env{"BRIDGE_START": "earliest"}
 func (r rig) drain(t *testing.T, results *table) {
 	src, events := newBacklog(t, *records)
 	r.warm(t, events)
+	if r.name == "kafka" { // each contender speaks other versions of the protocol, whose paths are still cold
+		for _, contender := range slices.Repeat(contenders.without(limit), 2) {
+			step(t, "warm", func(t *testing.T) { r.drainOnce(t, contender, src, events, new(table)) })
+		}
+	}
 	for round := range *rounds {
 		for _, contender := range inTurn(contenders.chosen, round) {
 			step(t, contender, func(t *testing.T) { r.drainOnce(t, contender, src, events, results) })
@@ -77,7 +83,7 @@ func (r rig) prime(t *testing.T, contender string, src *source, destination stri
 
 // warm has the limit publish the events until a JVM has compiled its busy paths.
 func (r rig) warm(t *testing.T, events []event.Event) {
-	for range map[string]int{"nats": 1, "kafka": 8}[r.name] {
+	for range map[string]int{"nats": 1, "kafka": 5}[r.name] {
 		step(t, "warm", func(t *testing.T) {
 			must(t, "warm the broker", commitAll(r.prepare(t, r.create(t), events)))
 		})

@@ -82,7 +82,7 @@ func (s *sink) Commit(ctx context.Context, messages []connector.Message, next ch
 		lastEvent = s.serverTime()
 	}
 	fence, encoded := strconv.FormatUint(s.broker.fence, 10), next.Encode()
-	ack, err := s.send(ctx, newBatch(len(messages)+1, cfg.AllowAtomicPublish, func(i int, to *draft) {
+	ack, err := s.send(ctx, newBatch(messages, encoded, cfg.AllowAtomicPublish, func(i int, to *draft) {
 		if i == len(messages) {
 			s.draftCheckpoint(to, encoded, lastEvent)
 			to.set(jetstream.ExpectedLastSubjSeqHeader, fence)

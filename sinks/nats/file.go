@@ -40,11 +40,11 @@ func (s *sink) Publish(ctx context.Context, messages []connector.Message) error 
 		to.reset(messages[i].Body)
 		s.layout.encode(&messages[i], to, false)
 	}
-	b := newBatch(len(messages), s.info.Config.AllowAtomicPublish, fill)
+	b := newBatch(messages, nil, s.info.Config.AllowAtomicPublish, fill)
 	ack, err := s.send(ctx, b)
 	if hasCode(err, codeBatchDuplicate, codeBatchTooLarge) {
 		// Nothing was stored. One by one, the server drops only the repeats.
-		ack, err = s.send(ctx, newBatch(len(messages), false, fill))
+		ack, err = s.send(ctx, newBatch(messages, nil, false, fill))
 	}
 	if err == nil {
 		last := b.at(b.count - 1)

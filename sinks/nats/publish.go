@@ -44,15 +44,21 @@ func (d *draft) size() int { return d.Size() - len(d.Subject) }
 // A batch is messages to be stored in order. They are drafted on demand.
 type batch struct {
 	count int
-	fill  func(i int, to *draft)
+	// largest is the size of the largest body.
+	largest int
+	fill    func(i int, to *draft)
 	// id is set if they are to be stored all or none.
 	id    string
 	draft draft
 }
 
-func newBatch(count int, atomic bool, fill func(i int, to *draft)) *batch {
-	b := &batch{count: count, fill: fill}
-	if atomic && count > 1 {
+// newBatch takes the messages, and a checkpoint to follow them unless that is nil.
+func newBatch(messages []connector.Message, checkpoint []byte, atomic bool, fill func(i int, to *draft)) *batch {
+	b := &batch{count: len(messages) + min(len(checkpoint), 1), largest: len(checkpoint), fill: fill}
+	for i := range messages {
+		b.largest = max(b.largest, len(messages[i].Body))
+	}
+	if atomic && b.count > 1 {
 		b.id = rand.Text()[:16]
 	}
 	return b
@@ -136,12 +142,19 @@ func (s *sink) fit(ctx context.Context, b *batch) error {
 	}
 }
 
-const maxPayloadSetting = "max_payload of the NATS server"
+const (
+	maxPayloadSetting = "max_payload of the NATS server"
+	// maxHeaders is far more than a message's headers take.
+	maxHeaders = 8 << 10
+)
 
 func (s *sink) firstTooLarge(b *batch, maxPayload int) *connector.TooLargeError {
 	limit := maxPayload
 	if own := int(s.info.Config.MaxMsgSize); own > 0 {
 		limit = min(limit, own)
+	}
+	if b.largest+maxHeaders <= limit {
+		return nil
 	}
 	for i := range b.count {
 		if b.at(i).size() <= limit {
