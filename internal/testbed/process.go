@@ -76,9 +76,6 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // PID returns the process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// Addr returns the value of BRIDGE_HTTP_ADDR.
-func (p *Process) Addr() string { return p.addr }
-
 // Ready reports whether /readyz answers 200.
 func (p *Process) Ready() bool {
 	status, _ := p.Get("/readyz")

@@ -2,32 +2,44 @@ package nats_test
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"time"
 
-	"iggybridge/connector"
-	"iggybridge/connector/iggy"
+	"github.com/nats-io/nats-server/v2/server"
+
 	"iggybridge/sinks/nats"
 )
 
-func ExampleNewEvents() {
-	source, err := iggy.NewClient(iggy.Config{Nodes: []string{"http://127.0.0.1:3000"}, Credentials: func() (iggy.Credentials, error) {
-		return iggy.Credentials{Token: os.Getenv("IGGY_TOKEN")}, nil
-	}})
+// A sink can be checked before it is given to connector.New.
+func Example() {
+	store, err := os.MkdirTemp("", "nats")
 	if err != nil {
 		log.Panic(err)
 	}
-	defer source.Close()
-	stream, err := nats.NewEvents(nats.Config{URL: "nats://127.0.0.1:4222", Retention: 7 * 24 * time.Hour})
+	defer os.RemoveAll(store)
+	embedded, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: store, NoSigs: true})
 	if err != nil {
 		log.Panic(err)
 	}
-	defer stream.Close()
+	embedded.Start()
+	defer embedded.Shutdown()
+	embedded.ReadyForConnections(time.Minute)
 
-	pipeline, err := connector.New(source.Reader(), stream, connector.Config{})
-	if err == nil {
-		err = pipeline.Run(context.Background())
+	sink, err := nats.NewEvents(nats.Config{URL: embedded.ClientURL(), Retention: 7 * 24 * time.Hour})
+	if err != nil {
+		log.Panic(err)
 	}
-	log.Print(err)
+	defer sink.Close()
+
+	ctx := context.Background()
+	sink.Check(ctx, true, func(what string, err error) {
+		if err != nil {
+			fmt.Println("cannot", what+":", err)
+		}
+	})
+	found, err := sink.Look(ctx)
+	fmt.Println("a checkpoint exists:", found.Exists(), err)
+	// Output: a checkpoint exists: false <nil>
 }
