@@ -14,6 +14,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 
 	"iggybridge/connector"
+	"iggybridge/connector/event"
 )
 
 // The places of the fields in the header of a version 2 record batch.
@@ -28,7 +29,6 @@ const (
 )
 
 const (
-	contentType = "application/cloudevents+json"
 	// recordOverhead is more than a record adds to its key and value.
 	recordOverhead = 72
 	// sizePrefix comes before a batch in a request.
@@ -38,7 +38,7 @@ const (
 var (
 	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
 	noHeaders    = binary.AppendVarint(nil, 0)
-	eventHeaders = appendField(appendField(binary.AppendVarint(nil, 1), "content-type"), contentType)
+	eventHeaders = appendField(appendField(binary.AppendVarint(nil, 1), "content-type"), event.ContentType)
 
 	codecs = map[string]compress.Compression{
 		"": compress.None, "none": compress.None,
