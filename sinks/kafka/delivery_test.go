@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"context"
 	"errors"
+	"hash/crc32"
 	"log/slog"
 	"slices"
 	"strings"
@@ -93,6 +94,7 @@ func TestLostAcknowledgementStoresNothingTwice(t *testing.T) {
 		t.Fatalf("granted %+v, want seq 3", b.grant)
 	}
 	b.send("4")
+	b.activate() // waits until Kafka has marked that commit in the topics, which a kill can prevent
 
 	s.Kill(0)
 	if b.commit(events("never")...) == nil {
@@ -104,6 +106,22 @@ func TestLostAcknowledgementStoresNothingTwice(t *testing.T) {
 	}
 	b.send("5")
 	s.holds("1", "2", "3", "4", "5")
+}
+
+func TestACheckpointOverAnAbortedMessageIsALoss(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Kafka(t))
+	b := s.start()
+	writer := s.Client(kgo.TransactionalID(testbed.Name(t)))
+	must(t, writer.BeginTransaction())
+	must(t, writer.ProduceSync(t.Context(), &kgo.Record{Topic: s.cfg.Topic, Key: []byte("k"), Value: []byte("v")}).FirstErr())
+	must(t, writer.EndTransaction(t.Context(), kgo.TryAbort))
+	b.next.Receipt.End, b.next.Receipt.CRC = 1, crc32.Checksum([]byte("kv"), crc32.MakeTable(crc32.Castagnoli))
+	saved := &kgo.Record{Topic: s.cfg.Topic + ".checkpoint", Key: []byte("checkpoint"), Value: b.next.Encode()}
+	must(t, s.Client().ProduceSync(t.Context(), saved).FirstErr())
+	if b.activate(); !b.grant.Lost || b.grant.Checkpoint.Receipt.End != 1 {
+		t.Errorf("granted %+v, want a loss", b.grant)
+	}
 }
 
 func TestLeadersMayBeApartAndMove(t *testing.T) {

@@ -35,7 +35,11 @@ func (l *ledger) resume(ctx context.Context, saved checkpoint.Checkpoint, self p
 	}
 	l.receipt, l.end = saved.Receipt, held.end
 	if saved.Exists() {
-		intact, err := l.holdsReceipt(ctx, held.start, held.end)
+		isolation := committed
+		if self == anonymous {
+			isolation = uncommitted
+		}
+		intact, err := l.holdsReceipt(ctx, isolation, held.start, held.end)
 		if err != nil {
 			return false, err
 		}
@@ -59,14 +63,14 @@ func (l *ledger) resume(ctx context.Context, saved checkpoint.Checkpoint, self p
 }
 
 // holdsReceipt is false if the topic stops short of the last message, or has
-// another in its place. One that retention or compaction took is not missed.
-func (l *ledger) holdsReceipt(ctx context.Context, start, end int64) (bool, error) {
+// another in its place, or aborted it. One that retention or compaction took is not missed.
+func (l *ledger) holdsReceipt(ctx context.Context, isolation int8, start, end int64) (bool, error) {
 	holds := l.receipt.End <= end
 	if !holds || l.receipt.End <= start {
 		return holds, nil
 	}
-	err := l.walk(ctx, uncommitted, l.receipt.End-1, l.receipt.End, func(r record) error {
-		holds = receiptFor(r.offset+1, r.key, r.value) == l.receipt
+	err := l.walk(ctx, isolation, l.receipt.End-1, l.receipt.End, func(r record) error {
+		holds = !r.hidden && receiptFor(r.offset+1, r.key, r.value) == l.receipt
 		return nil
 	})
 	return holds, err
@@ -81,7 +85,7 @@ func (l *ledger) audit(ctx context.Context, end int64) error {
 	if err != nil {
 		return err
 	}
-	holds, err := l.holdsReceipt(ctx, start, end)
+	holds, err := l.holdsReceipt(ctx, uncommitted, start, end)
 	if err == nil && !holds {
 		return l.explain("Write", errRolledBack)
 	}

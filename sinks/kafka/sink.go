@@ -133,7 +133,18 @@ func (s *sink) takeOver(ctx context.Context) error {
 		return err
 	}
 	s.messages.sequence, s.checkpoints.sequence, s.checkpointsEnd = 0, 0, 0
-	if err := s.coordinator.begin(ctx, s.checkpoints); err != nil {
+	// A broker that dies just after a commit can fail to ever mark it in the
+	// topics. The abort below then takes that checkpoint, and must take its
+	// messages too, or our next commit would release them as repeats.
+	held, err := s.messages.span(ctx, settleTime)
+	if err != nil {
+		return err
+	}
+	partitions := []*partition{s.checkpoints}
+	if held.stable < held.end {
+		partitions = append(partitions, s.messages.partition)
+	}
+	if err := s.coordinator.begin(ctx, partitions...); err != nil {
 		return err
 	}
 	barrier := s.note("barrier", []byte("{}"))
