@@ -51,40 +51,31 @@ func (a address) hostPort(defaultPort string) string {
 	return strings.TrimSuffix(net.JoinHostPort(a.host, cmp.Or(a.port, defaultPort)), ":")
 }
 
-// schemes lists those that rule out TLS, call for it, or allow either. An address may also have none.
-type schemes struct {
-	plain, secure, either []string
-	cure                  string
-}
-
 // servers is a parsed list.
 type servers struct {
 	from      *[]string
 	addresses []address
-	// plain and secure tell whether any scheme rules out TLS, or calls for it.
-	plain, secure bool
-	userinfo      string
+	tls       tlsUse
+	userinfo  string
 }
 
-func (r *Reader) servers(list *[]string, allowed schemes) servers {
+// servers takes addresses with one of the schemes, or with none. The cure is for any other.
+func (r *Reader) servers(list *[]string, schemes map[string]tlsUse, cure string) servers {
 	s := servers{from: list}
 	for i, entry := range *list {
 		a, err := parseAddress(entry)
 		if i == 0 {
 			s.userinfo = a.userinfo
 		}
-		switch {
-		case a.scheme != "" && !slices.Contains(slices.Concat(allowed.plain, allowed.secure, allowed.either), a.scheme):
-			err = fmt.Errorf("has the wrong scheme: %s", allowed.cure)
+		switch use, known := schemes[a.scheme]; {
+		case a.scheme != "" && !known:
+			r.Fail(list, "address %d has the wrong scheme: %s", i+1, cure)
 		case a.userinfo != "" && a.userinfo != s.userinfo:
-			err = errors.New("has other credentials than the first (in a password, write a comma as %2C, a space as %20 and a quote as %22)")
-		}
-		if err != nil {
+			r.Fail(list, "address %d has other credentials than the first (in a password, write a comma as %%2C, a space as %%20 and a quote as %%22)", i+1)
+		case err != nil:
 			r.Fail(list, "address %d %v", i+1, err)
-		} else if !slices.Contains(s.addresses, a) {
-			s.addresses = append(s.addresses, a)
-			s.plain = s.plain || slices.Contains(allowed.plain, a.scheme)
-			s.secure = s.secure || slices.Contains(allowed.secure, a.scheme)
+		case !slices.Contains(s.addresses, a):
+			s.addresses, s.tls = append(s.addresses, a), s.tls|use
 		}
 	}
 	return s

@@ -20,16 +20,13 @@ type Iggy struct {
 	Config iggy.Config `ignored:"true"`
 }
 
-var iggySchemes = schemes{
-	plain: []string{"http", "iggy+http"}, secure: []string{"https", "iggy+https"},
-	cure: "the bridge uses Iggy's HTTP API, as in http://host:3000",
-}
+var iggySchemes = map[string]tlsUse{"http": ruledOut, "iggy+http": ruledOut, "https": calledFor, "iggy+https": calledFor}
 
 func (v *Iggy) resolve(r *Reader) {
 	if len(v.URL) == 0 {
 		r.Fail(&v.URL, "it is missing: give the HTTP address of each Iggy node, as in http://localhost:3000")
 	}
-	nodes := r.servers(&v.URL, iggySchemes)
+	nodes := r.servers(&v.URL, iggySchemes, "the bridge uses Iggy's HTTP API, as in http://host:3000")
 	login := r.credentials(&v.Login, v.Token, nodes)
 	r.oneLogin(login.password, login.token)
 	if !login.isSet() {
@@ -38,7 +35,7 @@ func (v *Iggy) resolve(r *Reader) {
 	v.Config = iggy.Config{
 		Timeout:     v.Timeout,
 		MaxResponse: int64(v.MaxResponse),
-		TLS:         r.TLS(&v.TLS, &v.URL, nodes.secure, nodes.plain),
+		TLS:         v.TLS.config(r, &v.URL, nodes.tls),
 		Credentials: func() (c iggy.Credentials, err error) {
 			c.Username, c.Password, c.Token, err = login.read()
 			return c, err

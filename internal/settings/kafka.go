@@ -26,18 +26,15 @@ type Kafka struct {
 	Config kafka.Config `ignored:"true"`
 }
 
-var kafkaSchemes = schemes{
-	plain: []string{"plaintext", "sasl_plaintext"}, secure: []string{"ssl", "tls", "sasl_ssl"}, either: []string{"kafka"},
-	cure: "write host:9092",
-}
+var kafkaSchemes = map[string]tlsUse{"kafka": allowed, "plaintext": ruledOut, "sasl_plaintext": ruledOut, "ssl": calledFor, "tls": calledFor, "sasl_ssl": calledFor}
 
 func (v *Kafka) resolve(r *Reader) {
-	brokers := r.servers(&v.Brokers, kafkaSchemes)
+	brokers := r.servers(&v.Brokers, kafkaSchemes, "write host:9092")
 	v.Config = kafka.Config{
 		Replication: v.Replication,
 		Compression: v.Compression,
 		SASL:        v.SASL.Mechanism,
-		TLS:         r.TLS(&v.TLS, &v.Brokers, brokers.secure, brokers.plain),
+		TLS:         v.TLS.config(r, &v.Brokers, brokers.tls),
 	}
 	for _, broker := range brokers.addresses {
 		v.Config.Brokers = append(v.Config.Brokers, broker.hostPort("9092"))

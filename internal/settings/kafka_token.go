@@ -54,14 +54,14 @@ func (v *OAuthClient) configure(r *Reader, cfg *kafka.Config) {
 	r.need(&v.ClientID, &v.TokenURL)
 	r.need(&v.ClientSecret, &v.TokenURL)
 	endpoint, err := url.Parse(v.TokenURL)
-	if err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
+	if err != nil || endpoint.Host == "" || endpoint.User != nil || webSchemes[endpoint.Scheme] == 0 {
 		r.Fail(&v.TokenURL, "it is not a URL like https://login.example.com/oauth/token, with no credentials in it")
 		return
 	}
 	source, err := token.FromOAuth(token.OAuth{
 		URL: v.TokenURL, ClientID: v.ClientID, ClientSecret: v.ClientSecret.Read,
 		Scope: strings.Join(splitList(v.Scope), " "), Audience: v.Audience,
-		TLS: r.TLS(&v.TLS, &v.TokenURL, endpoint.Scheme == "https", endpoint.Scheme == "http"),
+		TLS: v.TLS.config(r, &v.TokenURL, webSchemes[endpoint.Scheme]),
 	})
 	if err == nil { // otherwise the mistake is named above
 		cfg.Token, cfg.TokenRefused = source.Token, source.Refused

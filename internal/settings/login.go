@@ -53,31 +53,6 @@ func (r *Reader) credentials(login *Login, token Secret, s servers) credentials 
 	return c
 }
 
-// Doubts names the user names and passwords that now hold something which is more often
-// left by an editor than meant. It is safe for concurrent use once all has been read.
-func (r *Reader) Doubts() (doubts []string) {
-	for _, secret := range r.passwords {
-		text, _ := secret.Read() // a login reports a file that cannot be read
-		var stray string
-		switch bare := strings.TrimSpace(text); {
-		case !strings.HasSuffix(text, bare):
-			stray = "ends in white space (a space, or a line of spaces)"
-		case bare != text:
-			stray = "begins with white space (a space, or a blank line)"
-		case strings.Contains(text, "\n"):
-			stray = "has more than one line"
-		case trailingComment.MatchString(text):
-			stray = "seems to end in a comment"
-		case unquoted(text) != text:
-			stray = "is in quotes"
-		default:
-			continue
-		}
-		doubts = append(doubts, "what "+secret.origin()+" gives "+stray+", which is sent as a part of it")
-	}
-	return doubts
-}
-
 func (c credentials) isSet() bool { return c.username.IsSet() || c.password.IsSet() || c.token.IsSet() }
 
 func (c credentials) read() (username, password, token string, err error) {

@@ -28,13 +28,13 @@ type NATS struct {
 	Config nats.Config `ignored:"true"`
 }
 
-var natsSchemes = schemes{
-	plain: []string{"ws"}, secure: []string{"tls", "wss"}, either: []string{"nats"},
-	cure: "write nats://host:4222, or tls://host:4222",
-}
+var natsSchemes = map[string]tlsUse{"nats": allowed, "tls": calledFor, "ws": ruledOut, "wss": calledFor}
 
 func (v *NATS) resolve(r *Reader) {
-	servers := r.servers(&v.URL, natsSchemes)
+	servers := r.servers(&v.URL, natsSchemes, "write nats://host:4222, or tls://host:4222")
+	if v.TLSFirst {
+		servers.tls |= calledFor
+	}
 	login := r.credentials(&v.Login, v.Token, servers)
 	r.oneLogin(login.password, login.token, v.NkeySeed, Secret{file: v.CredsFile})
 
@@ -54,7 +54,7 @@ func (v *NATS) resolve(r *Reader) {
 		Bucket:        v.KVBucket,
 		Domain:        v.Domain,
 		Replicas:      v.Replicas,
-		TLS:           r.TLS(&v.TLS, &v.URL, servers.secure || v.TLSFirst, servers.plain),
+		TLS:           v.TLS.config(r, &v.URL, servers.tls),
 		TLSFirst:      v.TLSFirst,
 		MaxBytes:      int64(v.MaxBytes),
 		InboxPrefix:   v.InboxPrefix,

@@ -186,47 +186,22 @@ func (r *Reader) FailByName(name, format string, args ...any) {
 	r.mistakes = append(r.mistakes, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
 }
 
-// Warn notes what is allowed, but may not be meant.
-func (r *Reader) Warn(format string, args ...any) {
-	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
-}
-
-// Ignore warns of each of these variables that is set. A struct stands for all that it holds.
-func (r *Reader) Ignore(because string, fields ...any) {
-	var names []string
-	for _, field := range fields {
-		for _, v := range r.within(field) {
-			if v.givenAs != "" {
-				names = append(names, v.givenAs)
-			}
-		}
-	}
-	if len(names) > 0 {
-		r.Warn("%s: ignored, because %s", strings.Join(names, ", "), because)
-	}
-}
-
 // Err has one line for each mistake.
 func (r *Reader) Err() error { return errors.Join(r.mistakes...) }
 
-// Warnings may explain the mistakes too.
-func (r *Reader) Warnings() []string { return slices.Concat(r.warnings, r.Doubts()) }
-
 // Complete reports whether every required variable of the struct is set.
-func (r *Reader) Complete(spec any) bool {
-	return !slices.ContainsFunc(r.within(spec), (*variable).missing)
-}
+func (r *Reader) Complete(spec any) bool { return len(r.missing(spec)) == 0 }
 
 // Require is like Complete, and notes the mistakes. The user is the likes of "the sink nats".
 func (r *Reader) Require(spec any, user string) bool {
-	for _, v := range r.within(spec) {
-		if v.missing() {
-			r.refuse(v, "it is missing, although "+user+" needs it")
-		}
+	for _, v := range r.missing(spec) {
+		r.refuse(v, "it is missing, although "+user+" needs it")
 	}
 	return r.Complete(spec)
 }
 
-func (v *variable) missing() bool {
-	return v.tags.Get("required") == "true" && v.tags.Get("default") == "" && v.givenAs == ""
+func (r *Reader) missing(spec any) []*variable {
+	return slices.DeleteFunc(r.within(spec), func(v *variable) bool {
+		return v.tags.Get("required") != "true" || v.tags.Get("default") != "" || v.givenAs != ""
+	})
 }

@@ -69,8 +69,7 @@ func (v *Route) resolve(r *Reader) {
 	r.Ignore(r.Name(&v.To)+" is a webhook", &v.NATS.SubjectPrefix, &v.Retention)
 	v.Config.Digest = webhook.Format(v.Format) == webhook.Slack
 	v.Config.Start.Latest = v.Config.Start.Latest || !r.Given(&v.Start)
-	v.Webhook = &webhook.Config{Endpoint: v.endpoint, Format: webhook.Format(v.Format), Timeout: v.Timeout}
-	v.Webhook.TLS = r.TLS(&v.TLS, &v.To, scheme == "https", scheme == "http")
+	v.Webhook = &webhook.Config{Endpoint: v.endpoint, Format: webhook.Format(v.Format), Timeout: v.Timeout, TLS: v.TLS.config(r, &v.To, webSchemes[scheme])}
 }
 
 func (v *Route) endpoint() (webhook.Endpoint, error) {

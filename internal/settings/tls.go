@@ -18,16 +18,21 @@ type TLS struct {
 	ServerName string `split_words:"true" desc:"The name to expect in the server's certificate, if not that of its address."`
 }
 
-// TLS returns nil if TLS is not to be used. The schemes in the variable address
-// may call for it (secure), or rule it out (plain).
-func (r *Reader) TLS(v *TLS, address any, secure, plain bool) *tls.Config {
-	wanted := secure || v.CAFile.Path+v.CertFile.Path+v.KeyFile.Path+v.ServerName != ""
+// A tlsUse is what the schemes of some addresses say of TLS.
+type tlsUse uint8
+
+const allowed, calledFor, ruledOut tlsUse = 0, 1, 2
+
+var webSchemes = map[string]tlsUse{"http": ruledOut, "https": calledFor}
+
+// config returns nil if TLS is not to be used for the variable address.
+func (v *TLS) config(r *Reader, address any, use tlsUse) *tls.Config {
 	switch {
-	case !wanted && !v.Enabled:
+	case use&calledFor == 0 && !v.Enabled && v.CAFile.Path+v.CertFile.Path+v.KeyFile.Path+v.ServerName == "":
 		return nil
 	case r.Given(&v.Enabled) && !v.Enabled:
 		r.Fail(&v.Enabled, "it is false, although %s or another TLS setting calls for TLS", r.Name(address))
-	case plain:
+	case use&ruledOut != 0:
 		r.Fail(address, "one scheme rules out TLS, although another address or a TLS setting calls for it")
 	}
 
