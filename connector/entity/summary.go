@@ -3,11 +3,11 @@ package entity
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
 
@@ -43,16 +43,6 @@ func summarize(c *Change, group iggy.Groups, own []byte) string {
 	}
 }
 
-// quoteName is [strconv.Quote], and faster for the usual name.
-func quoteName(name string) string {
-	for _, c := range []byte(name) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
-			return strconv.Quote(name)
-		}
-	}
-	return `"` + name + `"`
-}
-
 func (t telling) who() string {
 	switch {
 	case t.Actor == nil:
@@ -60,12 +50,12 @@ func (t telling) who() string {
 	case t.Actor.Username == "":
 		return fmt.Sprintf("user %d", t.Actor.UserID)
 	}
-	return quoteName(t.Actor.Username)
+	return quote.Name(t.Actor.Username)
 }
 
 // deed says what a record did, which for some kinds is more than its effect shows.
 func (t telling) deed() string {
-	field := func(name string) string { return word(string(rawjson.Get(t.Record, name))) }
+	field := func(name string) string { return quote.Word(string(rawjson.Get(t.Record, name))) }
 	switch t.Kind {
 	case "user_password_changed":
 		return "changed the password of " + t.thing()
@@ -83,7 +73,7 @@ func (t telling) deed() string {
 	case "resource_deleted":
 		return t.effect() + " (a stream or topic was deleted)"
 	default:
-		return t.effect() + " (" + strings.ReplaceAll(word(reason), "_", " ") + ")"
+		return t.effect() + " (" + strings.ReplaceAll(quote.Word(reason), "_", " ") + ")"
 	}
 }
 
@@ -107,18 +97,18 @@ func (t telling) effect() string {
 
 // thing names the entity and its parents.
 func (t telling) thing() string {
-	id := func(field string) string { return word(string(rawjson.Get(t.own, field))) }
+	id := func(field string) string { return quote.Word(string(rawjson.Get(t.own, field))) }
 	named := func(noun, name, idField string) string {
 		if name == "" {
 			return noun + " " + id(idField)
 		}
-		return noun + " " + quoteName(name)
+		return noun + " " + quote.Name(name)
 	}
 	switch t.group {
 	case iggy.Users:
 		return named("user", t.Names.User, "user_id")
 	case iggy.PersonalAccessTokens:
-		return "token " + quoteName(t.Names.Token) + " of " + named("user", t.Names.User, "user_id")
+		return "token " + quote.Name(t.Names.Token) + " of " + named("user", t.Names.User, "user_id")
 	case iggy.Sessions:
 		return "a session of " + named("user", t.Names.User, "user_id")
 	}
@@ -150,7 +140,7 @@ func (g *Gap) summary() string {
 		FeedExpired:           "the feed no longer holds this route's place",
 		FilterChanged:         "this route now selects other streams or groups",
 		CheckpointReset:       "this route's checkpoint was reset",
-	}[g.Reason], "of "+word(string(g.Reason)))
+	}[g.Reason], "of "+quote.Word(string(g.Reason)))
 	what := "changes"
 	if len(g.Lost) < len(iggy.Known.Names()) {
 		what += " of " + strings.ReplaceAll(enumerate(g.Lost, len(g.Lost)), "_", " ")

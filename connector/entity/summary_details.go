@@ -9,15 +9,12 @@ import (
 	"time"
 
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
 
-const (
-	// mostListed bounds a list in a summary. The event has the rest.
-	mostListed = 6
-	// longestValue bounds a value in a summary, in characters. No name is longer.
-	longestValue = 255
-)
+// mostListed bounds a list in a summary. The event has the rest.
+const mostListed = 6
 
 // traits tells what matters about a new entity.
 func (t telling) traits() string {
@@ -87,7 +84,7 @@ func (t telling) update() string {
 				options = t.optionChanges()
 			}
 		case !strings.HasPrefix(d.Path, "/permissions"):
-			settings = append(settings, word(d.Path[1:])+" from "+value(d.From)+" to "+value(d.To))
+			settings = append(settings, quote.Word(d.Path[1:])+" from "+value(d.From)+" to "+value(d.To))
 		}
 	}
 	if len(t.Granted) > 0 {
@@ -129,20 +126,20 @@ func (t telling) optionChanges() (changes []string) {
 	for name, option := range rawjson.Members(after) {
 		switch old := rawjson.Get(before, string(name)); {
 		case old == nil:
-			changes = append(changes, word(string(name))+" set to "+optionValue(option))
+			changes = append(changes, quote.Word(string(name))+" set to "+optionValue(option))
 		case optionValue(old) != optionValue(option):
-			changes = append(changes, word(string(name))+" from "+optionValue(old)+" to "+optionValue(option))
+			changes = append(changes, quote.Word(string(name))+" from "+optionValue(old)+" to "+optionValue(option))
 		}
 	}
 	for name := range rawjson.Members(before) {
 		if rawjson.Get(after, string(name)) == nil {
-			changes = append(changes, word(string(name))+" unset")
+			changes = append(changes, quote.Word(string(name))+" unset")
 		}
 	}
 	return changes
 }
 
-func optionValue(option []byte) string { return word(text(option, "value")) }
+func optionValue(option []byte) string { return quote.Word(text(option, "value")) }
 
 // listGrants gathers the grants on one stream or topic, which come together.
 func listGrants(grants []Grant) string {
@@ -150,7 +147,7 @@ func listGrants(grants []Grant) string {
 	for len(grants) > 0 {
 		first, flags := grants[0], []string(nil)
 		for ; len(grants) > 0 && grants[0].subject() == first.subject(); grants = grants[1:] {
-			flags = append(flags, word(grants[0].Permission))
+			flags = append(flags, quote.Word(grants[0].Permission))
 		}
 		places = append(places, enumerate(flags, len(flags))+first.place())
 	}
@@ -207,23 +204,7 @@ func enumerate(parts []string, most int) string {
 // value shows a JSON value. A string is always quoted.
 func value(raw []byte) string {
 	if raw[0] == '"' {
-		return quote(rawjson.Text(raw))
+		return quote.Value(rawjson.Text(raw))
 	}
-	return word(string(raw))
-}
-
-// word leaves a number or an identifier as it is, and quotes any other text.
-func word(text string) string {
-	plain := func(c rune) bool { return c == '_' || c >= '0' && c <= '9' || c >= 'a' && c <= 'z' }
-	if text == "" || len(text) > longestValue || strings.TrimFunc(text, plain) != "" {
-		return quote(text)
-	}
-	return text
-}
-
-func quote(text string) string {
-	if len(text) <= longestValue {
-		return quoteName(text)
-	}
-	return fmt.Sprintf("%.*q", longestValue, text)
+	return quote.Word(string(raw))
 }

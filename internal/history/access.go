@@ -8,6 +8,7 @@ import (
 
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
 
@@ -85,7 +86,7 @@ type Flags struct {
 func (f Flags) Place() string {
 	named := func(name, id string) string {
 		if name == "" {
-			return "#" + plain(id)
+			return "#" + quote.Word(id)
 		}
 		return fmt.Sprintf("%q", name)
 	}

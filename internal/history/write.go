@@ -13,6 +13,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
 
@@ -115,7 +116,7 @@ func oneLine(raw []byte) []byte {
 }
 
 func describe(e Entity) string {
-	field := func(name string) string { return plain(strings.Trim(string(rawjson.Get(e.Raw, name)), `"`)) }
+	field := func(name string) string { return quote.Word(strings.Trim(string(rawjson.Get(e.Raw, name)), `"`)) }
 	text, facts := fmt.Sprintf("%s %q", Noun(e.Group), e.Name()), []string(nil)
 	switch e.Group {
 	case iggy.Partitions:
@@ -132,7 +133,7 @@ func describe(e Entity) string {
 		facts = append(facts, field("status"))
 	}
 	for name, option := range rawjson.Members(rawjson.Get(e.Raw, "options")) {
-		facts = append(facts, plain(string(name))+"="+plain(rawjson.Text(rawjson.Get(option, "value"))))
+		facts = append(facts, quote.Word(string(name))+"="+quote.Word(rawjson.Text(rawjson.Get(option, "value"))))
 	}
 	if facts == nil {
 		return text
@@ -154,19 +155,10 @@ func (e Entity) PartitionIDs() string {
 	return strings.Join(strings.FieldsFunc(string(rawjson.Get(e.Raw, "partition_ids")), func(c rune) bool { return c < '0' || c > '9' }), ", ")
 }
 
-// plain leaves a number or an identifier as it is. It quotes any other text, so that none can forge a line or steer a terminal.
-func plain(text string) string {
-	const longest = 255
-	if text == "" || len(text) > longest || strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
-		return fmt.Sprintf("%.*q", longest, text)
-	}
-	return text
-}
-
 func plainList(words []string) string {
 	safe := make([]string, len(words))
 	for i, word := range words {
-		safe[i] = plain(word)
+		safe[i] = quote.Word(word)
 	}
 	return strings.Join(safe, ", ")
 }
