@@ -114,6 +114,9 @@ func (a *activation) Parent() cel.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
 	v, known := variables[name]
+	if v.declared == cel.StringType { // which is quicker to fetch than to remember
+		return v.value(a.event), true
+	}
 	if _, made := a.made[name]; known && !made {
 		if a.made == nil {
 			a.made = map[string]any{}

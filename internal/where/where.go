@@ -13,6 +13,7 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
 
@@ -68,12 +69,22 @@ func Compile(expression string) (*Filter, error) {
 	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
 		return nil, errors.New(mistake(1, 0, fmt.Sprintf(`it gives a %s, not true or false: compare it, as in action == "deleted"`, result)))
 	}
-	program, err := env.Program(checked, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
+	if len(ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), mayBeCostly)) > 0 {
+		options = append(options, cel.CostLimit(costLimit)) // counting takes longer than a few comparisons do
+	}
+	program, err := env.Program(checked, options...)
 	if err != nil {
 		return nil, err
 	}
 	sum := sha256.Sum256([]byte(expression))
 	return &Filter{program, hex.EncodeToString(sum[:8])}, nil
+}
+
+// mayBeCostly matches loops and calls, other than those that compare or combine two values.
+func mayBeCostly(expr ast.NavigableExpr) bool {
+	cheap := []string{operators.Equals, operators.NotEquals, operators.In, operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot}
+	return expr.Kind() == ast.ComprehensionKind || expr.Kind() == ast.CallKind && !slices.Contains(cheap, expr.AsCall().FunctionName())
 }
 
 func mistake(line, column int, message string) string {

@@ -73,7 +73,8 @@ func TestAnExpressionThatFailsDoesNotMatch(t *testing.T) {
 	for expression, want := range map[string]string{
 		`before.name == "a"`: "fails on event x",
 		`op`:                 "not true or false",
-		strings.Repeat(ten+".all(n, ", 9) + "op > 0" + strings.Repeat(")", 9): "cost limit",
+		strings.Repeat(ten+".all(n, ", 9) + "op > 0" + strings.Repeat(")", 9):                          "cost limit",
+		`"a"` + strings.Repeat(`.replace("a", "aaaaaaaaaa")`, 7) + `.contains("bbbbbbbbbbbbbbbbbbbb")`: "cost limit",
 	} {
 		if matched, err := match(t, expression, bare); matched || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %t, %v", expression, matched, err)
