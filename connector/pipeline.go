@@ -3,10 +3,14 @@ package connector
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"iggybridge/internal/delivery"
 	"iggybridge/internal/follow"
 )
+
+// confirmInterval is how often [Pipeline.ConfirmRebuild] looks.
+const confirmInterval = 2 * time.Millisecond
 
 // A Pipeline keeps one destination up to date with one source.
 type Pipeline struct {
@@ -48,9 +52,33 @@ func (p *Pipeline) Run(ctx context.Context) error {
 // RequestRebuild asks for a snapshot, and returns at once. It fails unless the
 // pipeline is active. While every node is behind, it also gives up the cursor.
 func (p *Pipeline) RequestRebuild() error {
-	switch status := p.Status(); {
-	case status.Role == Active:
+	err := checkActive(p.Status())
+	if err == nil {
 		p.follower.RequestRebuild()
+	}
+	return err
+}
+
+// ConfirmRebuild waits until the checkpoint holds the requests for a rebuild, so
+// that they outlast this process. It fails if the pipeline stops or stands by, as
+// it does when another had taken over and this one did not know yet. If ctx ends
+// first, it returns ctx's error, and the requests stay in memory.
+func (p *Pipeline) ConfirmRebuild(ctx context.Context) error {
+	for {
+		unstored := p.follower.HasRequests() // read before the role, because a standby drops its requests
+		status := p.Status()
+		if undecided := status.Role == Waiting || status.Role == Active && unstored; !undecided {
+			return checkActive(status)
+		} else if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		delivery.Sleep(ctx, confirmInterval, nil)
+	}
+}
+
+func checkActive(status Status) error {
+	switch {
+	case status.Role == Active:
 		return nil
 	case status.Holder != "":
 		return fmt.Errorf("sink %s is a standby: ask the holder, %s", status.Name, status.Holder)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -65,6 +66,68 @@ func TestTwoProcessesOfOneNameDoNotFight(t *testing.T) {
 		t.Errorf("the successor was disturbed: %+v", s)
 	}
 	r.judge(judge.Options{})
+}
+
+// A pausableSession commits only while its mutex is free.
+type pausableSession struct {
+	connector.Destination
+	sync.Mutex
+}
+
+func (s *pausableSession) Commit(ctx context.Context, messages []connector.Message, next checkpoint.Checkpoint) error {
+	s.Lock()
+	defer s.Unlock()
+	return s.Destination.Commit(ctx, messages, next)
+}
+
+func TestADeposedBridgeNeitherConfirmsNorKeepsARebuildRequest(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	r.cfg.Lease = time.Hour
+	log, connect, session := r.captureLog(), r.connect, &pausableSession{Destination: r.connect()}
+	r.connect = func() connector.Destination { return session }
+	first := r.catchUp(r.start())
+	session.Lock()
+	r.connect = connect
+	second := r.catchUp(r.start()) // it has the holder's name, and so does not wait
+
+	accepted := first.RequestRebuild()
+	session.Unlock()
+	must(t, accepted)
+	if err := first.ConfirmRebuild(t.Context()); err == nil || !strings.Contains(err.Error(), second.Status().Holder) {
+		t.Errorf("got %v, want an error that names the holder", err)
+	}
+	second.Stop()
+	r.catchUp(first).Stop()
+	r.wantOutline("initial")
+	if !strings.Contains(log.String(), "dropped a request for a rebuild") {
+		t.Errorf("the request was dropped in silence:\n%s", log)
+	}
+}
+
+func TestAConfirmedRebuildRequestOutlastsItsBridge(t *testing.T) {
+	r := newRig(t, iggytest.Options{})
+	session := &pausableSession{Destination: r.connect()}
+	r.connect = func() connector.Destination { return session }
+	b := r.catchUp(r.start())
+	r.onListing(iggytest.Busy)
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	session.Lock()
+	accepted, early := b.RequestRebuild(), b.ConfirmRebuild(ended)
+	r.inject(func([]connector.Message) (bool, error) { // one failed commit does not lose the request
+		r.fault = nil
+		return false, errInjected
+	})
+	session.Unlock()
+	if must(t, accepted); !errors.Is(early, context.Canceled) {
+		t.Errorf("before the request was stored, got %v, want the context's error", early)
+	}
+	must(t, b.ConfirmRebuild(t.Context()))
+	b.Stop()
+	r.sim.Node(0).Intercept(nil)
+	r.start().await("the rebuild", func(s connector.Status) bool { return s.Rebuilds[event.Requested] == 1 })
+	r.wantOutline("initial", "requested")
 }
 
 func TestAHolderThatCannotReachIggyLetsGo(t *testing.T) {

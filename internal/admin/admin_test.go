@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"io"
 	"log/slog"
@@ -23,7 +24,11 @@ import (
 type fakePipeline struct {
 	status   connector.Status
 	requests int
+	// unconfirmed is what becomes of a request.
+	unconfirmed error
 }
+
+func (f *fakePipeline) ConfirmRebuild(context.Context) error { return f.unconfirmed }
 
 func (f *fakePipeline) Status() connector.Status { return f.status }
 
@@ -109,6 +114,18 @@ func TestARebuildIsAcceptedIfAnySinkIsActive(t *testing.T) {
 	code, body := ask(bridgeOf("t", active(), standby()), "POST", "/rebuild", "Bearer t")
 	if code != http.StatusAccepted || body != "sink nats will rebuild\nask other\n" {
 		t.Errorf("a mixed bridge answered %d %s", code, body)
+	}
+}
+
+func TestARebuildIsRefusedByADeposedSinkButNotByABusyOne(t *testing.T) {
+	t.Parallel()
+	deposed, busy := active(), active()
+	deposed.unconfirmed, busy.unconfirmed = errors.New("ask other"), context.DeadlineExceeded
+	if code, body := ask(bridgeOf("t", deposed), "POST", "/rebuild", "Bearer t"); code != http.StatusConflict || body != "ask other\n" {
+		t.Errorf("a deposed sink answered %d %s", code, body)
+	}
+	if code, body := ask(bridgeOf("t", busy), "POST", "/rebuild", "Bearer t"); code != http.StatusAccepted || body != "sink nats will rebuild\n" {
+		t.Errorf("a busy sink answered %d %s", code, body)
 	}
 }
 

@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
@@ -23,8 +24,13 @@ type Worker interface {
 
 // A rebuilder is a worker that takes POST /rebuild.
 type rebuilder interface {
+	Worker
 	RequestRebuild() error
+	ConfirmRebuild(context.Context) error
 }
+
+// confirmTimeout is how long POST /rebuild waits for the checkpoints to hold its request.
+const confirmTimeout = 2 * time.Second
 
 // Bridge is what the server reports on. Every field but Pages is required.
 type Bridge struct {
@@ -119,18 +125,29 @@ func (b Bridge) serveRebuild(w http.ResponseWriter, r *http.Request) {
 		reply(w, code, err.Error())
 		return
 	}
+	var (
+		pipelines []rebuilder
+		refusals  []error
+	)
+	for _, worker := range b.Workers {
+		if pipeline, ok := worker.(rebuilder); ok {
+			pipelines, refusals = append(pipelines, pipeline), append(refusals, pipeline.RequestRebuild())
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), confirmTimeout)
+	defer cancel()
 	code := http.StatusConflict
 	var outcomes []string
-	for _, worker := range b.Workers {
-		pipeline, ok := worker.(rebuilder)
-		if !ok {
-			continue
+	for i, pipeline := range pipelines {
+		err := refusals[i]
+		if err == nil {
+			err = pipeline.ConfirmRebuild(ctx)
 		}
-		if err := pipeline.RequestRebuild(); err != nil {
-			outcomes = append(outcomes, err.Error())
-		} else {
+		if err == nil || errors.Is(err, context.DeadlineExceeded) { // a busy sink stores the request when it gets to it
 			code = http.StatusAccepted
-			outcomes = append(outcomes, fmt.Sprintf("sink %s will rebuild", worker.Status().Name))
+			outcomes = append(outcomes, fmt.Sprintf("sink %s will rebuild", pipeline.Status().Name))
+		} else {
+			outcomes = append(outcomes, err.Error())
 		}
 	}
 	reply(w, code, outcomes...)

@@ -92,6 +92,9 @@ func (f *Follower) RequestRebuild() {
 	f.interrupt()
 }
 
+// HasRequests reports whether a request for a rebuild is not in the checkpoint yet.
+func (f *Follower) HasRequests() bool { return f.requests.Load() > 0 }
+
 func (f *Follower) interrupt() {
 	select {
 	case f.wake <- struct{}{}:
@@ -120,6 +123,9 @@ func (f *Follower) Watch(found checkpoint.Checkpoint, holder delivery.Liveness) 
 	m, logID := machine{found.Progress}, found.Position.LogID
 	if holder == delivery.Alive {
 		f.live[logID] = true
+		if f.requests.Swap(0) > 0 { // kept for a later term, it could give up a cursor long after anybody wanted that
+			f.cfg.Logger.Warn("dropped a request for a rebuild, since another bridge has taken over: ask the holder", "holder", found.Lease.Holder)
+		}
 	}
 	unknown := logID != "" && !f.own[logID] && len(f.own) > 0
 	if found.Exists() { // deleting the other cluster's destination does not make it ours

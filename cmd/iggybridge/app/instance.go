@@ -26,7 +26,7 @@ type instance struct {
 	tail   func(ctx context.Context, asJSON bool, out io.Writer) error
 }
 
-// A worker is a pipeline or a route. If it has the method RequestRebuild, POST /rebuild calls it.
+// A worker is a pipeline or a route. POST /rebuild reaches only the pipelines.
 type worker interface {
 	Run(ctx context.Context) error
 	Status() connector.Status
