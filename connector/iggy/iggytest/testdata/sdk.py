@@ -6,6 +6,7 @@ and START is earliest, current or a cursor.
 
 import asyncio
 import json
+import os
 import sys
 
 import apache_iggy as iggy
@@ -41,3 +42,7 @@ async def read(url, username, secret, start):
 
 
 asyncio.run(read(*sys.argv[1:]))
+
+# Python's shutdown aborts the process if a thread of the SDK is still handing over the last answer, so skip it.
+sys.stdout.flush()
+os._exit(0)
