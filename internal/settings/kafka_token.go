@@ -54,7 +54,7 @@ func (v *OAuthClient) configure(r *Reader, cfg *kafka.Config) {
 	r.need(&v.ClientID, &v.TokenURL)
 	r.need(&v.ClientSecret, &v.TokenURL)
 	endpoint, err := url.Parse(v.TokenURL)
-	if err != nil || endpoint.Host == "" || endpoint.User != nil || webSchemes[endpoint.Scheme] == 0 {
+	if err != nil || endpoint.Host == "" || endpoint.User != nil || endpoint.Scheme != "https" && endpoint.Scheme != "http" {
 		r.Fail(&v.TokenURL, "it is not a URL like https://login.example.com/oauth/token, with no credentials in it")
 		return
 	}

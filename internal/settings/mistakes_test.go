@@ -34,6 +34,8 @@ func TestAMistakeNamesItsVariableAndCauseButNoSecret(t *testing.T) {
 		{vars{"IGGY_TIMEOUT": "0"}, "IGGY_TIMEOUT", "too short"},
 		{vars{"IGGY_MAX_RESPONSE": "64"}, "IGGY_MAX_RESPONSE", "counts bytes"},
 		{vars{"IGGY_MAX_RESPONSE": "1,5MB"}, "IGGY_MAX_RESPONSE", "not a size"},
+		{vars{"IGGY_MAX_RESPONSE": "1TB"}, "IGGY_MAX_RESPONSE", "not a size"},
+		{vars{"IGGY_MAX_RESPONSE": "0.001PB"}, "IGGY_MAX_RESPONSE", "not a size"},
 		{vars{"NATS_URL": "nats://hunter2,hunter2@nats"}, "NATS_URL", "%2C"},
 		{vars{"NATS_STREAM": "iggy.metadata"}, "NATS_STREAM", "dots"},
 		{vars{"NATS_SUBJECT_PREFIX": "iggy.*"}, "NATS_SUBJECT_PREFIX", "wildcards"},

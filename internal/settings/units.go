@@ -10,14 +10,12 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/dustin/go-humanize"
 )
 
 const day, year = 24 * time.Hour, 365 * 24 * time.Hour
 
 var (
-	quantity = regexp.MustCompile(`(\d+\.?\d*|\.\d+)\s*(\pL*)\s*`)
+	quantity = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)\s*(\pL*)\s*`)
 
 	timeUnits = map[string]time.Duration{
 		"ns": time.Nanosecond, "us": time.Microsecond, "µs": time.Microsecond,
@@ -29,21 +27,35 @@ var (
 		"w": 7 * day, "week": 7 * day, "weeks": 7 * day,
 		"y": year, "year": year, "years": year,
 	}
+	sizeUnits = map[string]float64{
+		"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30,
+	}
 )
+
+// cutQuantity splits "1.5 h30m" into 1.5, "h" and "30m".
+func cutQuantity(text string) (number float64, unit, rest string, ok bool) {
+	match := quantity.FindStringSubmatch(text)
+	if match == nil {
+		return 0, "", "", false
+	}
+	number, err := strconv.ParseFloat(match[1], 64)
+	return number, strings.ToLower(match[2]), text[len(match[0]):], err == nil
+}
 
 // parseDuration reads what [time.ParseDuration] does, and days, weeks, years, spaces and units in full.
 func parseDuration(text string) (time.Duration, error) {
-	total, sound := 0.0, quantity.ReplaceAllString(text, "") == ""
-	for _, part := range quantity.FindAllStringSubmatch(text, -1) {
-		number, _ := strconv.ParseFloat(part[1], 64) // one that is too large is infinite
-		unit := timeUnits[strings.ToLower(part[2])]
-		if part[0] == text && part[2] == "" {
-			return 0, require(number == 0, text, "has no unit: add ms, s, m, h or d")
+	var total float64
+	for rest := text; rest != ""; {
+		number, unit, after, ok := cutQuantity(rest)
+		switch bare := ok && unit == "" && rest == text && after == ""; {
+		case bare && number != 0:
+			return 0, invalid(text, "has no unit: add ms, s, m, h or d")
+		case !bare && timeUnits[unit] == 0:
+			return 0, invalid(text, "is not a duration such as 50ms, 1.5s, 1h30m or 7d")
 		}
-		total, sound = total+number*float64(unit), sound && unit != 0
+		total, rest = total+number*float64(timeUnits[unit]), after
 	}
-	return time.Duration(math.Round(total)), cmp.Or(
-		require(sound, text, "is not a duration such as 50ms, 1.5s, 1h30m or 7d"), require(total <= float64(100*year), text, "is more than a hundred years"))
+	return time.Duration(math.Round(total)), require(total <= float64(100*year), text, "is more than a hundred years")
 }
 
 // mayBeMonths is for a duration of days, where "1M" read as a minute would do harm.
@@ -77,9 +89,12 @@ type Size int64
 
 // Decode reads the likes of 64MiB and 500KB.
 func (s *Size) Decode(text string) error {
-	size, err := humanize.ParseBytes(text)
+	number, unit, rest, ok := cutQuantity(text)
+	scale := sizeUnits[strings.TrimSuffix(unit, "b")]
+	if !ok || scale == 0 || rest != "" {
+		return invalid(text, "is not a size such as 64MiB or 500KB")
+	}
+	size := number * scale
 	*s = Size(size)
-	return cmp.Or(
-		require(err == nil && !strings.Contains(text, ","), text, "is not a size such as 64MiB or 500KB"), // it would read 1,5MB as 15MB
-		require(1e3 <= size && size <= 1<<40, text, "is not between 1KB and 1024GiB: without a unit it counts bytes"))
+	return require(1e3 <= size && size <= 1<<40, text, "is not between 1KB and 1024GiB: without a unit it counts bytes")
 }
