@@ -1,16 +1,11 @@
 package settings
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"log/slog"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/kelseyhightower/envconfig"
@@ -20,7 +15,8 @@ import (
 // Process stops at the first mistake, and would read the value with its quotes. So it is
 // given a struct of this one field, with the text as its default, under a name that no variable can have.
 func decode(text string, field any, tags reflect.StructTag) error {
-	plain, err := respell(text, field, tags)
+	typ := reflect.TypeOf(field).Elem()
+	plain, err := respell(text, typ, tags)
 	if err != nil {
 		return err
 	}
@@ -30,52 +26,17 @@ func decode(text string, field any, tags reflect.StructTag) error {
 	spec.Elem().Field(0).Set(reflect.ValueOf(field))
 	err = envconfig.Process("=", spec.Interface())
 	if failed, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		if err = failed.Err; Mention(text) != strconv.Quote(text) && strings.Contains(err.Error(), strings.Trim(strconv.Quote(text), `"`)) {
-			return fmt.Errorf("the value is not a valid %s", failed.TypeName) // and the error would repeat it
-		}
+		err = failed.Err
+	}
+	parts := []string{text}
+	if typ.Kind() == reflect.Slice || typ.Kind() == reflect.Map {
+		parts = append(parts, splitList(plain)...)
+	}
+	_, unfit := errors.AsType[*strconv.NumError](err) // such as 70000 for a uint16
+	if unfit || err != nil && slices.ContainsFunc(parts, func(part string) bool { return discloses(err, part) }) {
+		return invalid(text, "is not a valid "+typ.String())
 	}
 	return err
-}
-
-// respell turns what people type into what envconfig takes, and holds it to the field's tags.
-func respell(text string, field any, tags reflect.StructTag) (string, error) {
-	switch field.(type) {
-	case *bool:
-		on, off := slices.Contains([]string{"true", "yes", "on", "1"}, Word(text)), slices.Contains([]string{"false", "no", "off", "0"}, Word(text))
-		return strconv.FormatBool(on), require(on || off, text, "is neither true nor false")
-	case *int: // which envconfig would read as octal after a zero
-		least, noLeast := strconv.Atoi(tags.Get("min"))
-		most, noMost := strconv.Atoi(tags.Get("max"))
-		bounds := strings.TrimSuffix(" from "+tags.Get("min"), " from ") + strings.TrimSuffix(" to "+tags.Get("max"), " to ")
-		n, err := strconv.Atoi(text)
-		return strconv.Itoa(n), require(err == nil && (noLeast != nil || least <= n) && (noMost != nil || n <= most), text, "is not a whole number"+bounds)
-	case *time.Duration:
-		d, err := durationWithin(text, tags)
-		return d.String(), err
-	case *slog.Level:
-		text = strings.Replace(Word(text), "warning", "warn", 1)
-	}
-	if rule, ok := nameRules[tags.Get("name")]; ok {
-		if tags.Get("name") == "subject" {
-			text = cmp.Or(strings.TrimSuffix(strings.TrimSuffix(text, ".>"), "."), text)
-		}
-		return text, require(rule.MatchString(text), text, "is not a valid name: use "+rule.cure)
-	}
-	if choices := tags.Get("oneof"); choices != "" {
-		return Word(text), require(slices.Contains(splitList(choices), Word(text)), text, "is not one of "+strings.ReplaceAll(choices, ",", ", "))
-	}
-	return text, nil
-}
-
-var nameRules = map[string]struct {
-	*regexp.Regexp
-	cure string
-}{
-	"cluster": {regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,62}$`), "at most 63 letters, digits, _ and -, beginning with a letter or digit"},
-	"stream":  {regexp.MustCompile(`^[^\s\pC.*>/\\"']+$`), "no spaces, dots, quotes, wildcards or slashes"},
-	"subject": {regexp.MustCompile(`^[^\s\pC.*>"']+(\.[^\s\pC.*>"']+)*$`), "words joined by dots, with no spaces or wildcards"},
-	"bucket":  {regexp.MustCompile(`^[\w-]+$`), "letters, digits, _ and -"},
-	"topic":   {regexp.MustCompile(`^[\w-][\w.-]{0,237}$`), "at most 238 letters, digits, dots, _ and -, and no dot first"}, // with room for ".checkpoint"
 }
 
 // tidy returns "" for a value that counts as unset.
@@ -107,6 +68,12 @@ func Mention(text string) string {
 		return "the value"
 	}
 	return strconv.Quote(text)
+}
+
+// discloses reports whether the error repeats a value that [Mention] would not.
+func discloses(err error, text string) bool {
+	quoted := strconv.Quote(text)
+	return Mention(text) != quoted && (strings.Contains(err.Error(), text) || strings.Contains(err.Error(), strings.Trim(quoted, `"`)))
 }
 
 // invalid returns an error of which the value is the subject.

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,20 @@ func FuzzNoPasswordLeavesAnAddress(f *testing.F) {
 		a, err := parseAddress(before + password + after)
 		if err != nil && strings.Contains(err.Error(), password) || err == nil && strings.Contains(a.scheme+a.hostPort("")+a.path, password) {
 			t.Errorf("%q and %q gave %+v, %v", before, after, a, err)
+		}
+	})
+}
+
+func FuzzWholeNumbersAreDecimal(f *testing.F) {
+	for _, seed := range []string{"010", "+7", "-0", "0x10", "0b1", "1_000", "1e3", "1.0", "1/1", "9223372036854775808"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var got int64
+		err := decode(text, &got, "")
+		want, wantErr := strconv.ParseInt(text, 10, 64)
+		if (err == nil) != (wantErr == nil) || err == nil && got != want {
+			t.Errorf("%q gave %d (%v), and the standard library %d (%v)", text, got, err, want, wantErr)
 		}
 	})
 }

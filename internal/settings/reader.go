@@ -5,8 +5,8 @@
 // required and split_words. An envconfig:"NAME" tag only renames a variable: the
 // bare NAME is not read. These tags are added:
 //
-//	oneof:"a,b"      the words that a value may be
-//	min, max         the bounds of an int; a time.Duration has only min
+//	oneof:"a,b"      the words that a value, or each entry of a list or map, may be
+//	min, max         the bounds of a number or a time.Duration, in a list or map too
 //	or:"off"         what a time.Duration may be instead: off gives 0, and forever gives -1
 //	long:"true"      a time.Duration is usually days, so "1M" is refused
 //	name:"topic"     which of the rules for names a string must follow
@@ -23,6 +23,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 
@@ -202,6 +203,7 @@ func (r *Reader) Require(spec any, user string) bool {
 
 func (r *Reader) missing(spec any) []*variable {
 	return slices.DeleteFunc(r.within(spec), func(v *variable) bool {
-		return v.tags.Get("required") != "true" || v.tags.Get("default") != "" || v.givenAs != ""
+		required, _ := strconv.ParseBool(v.tags.Get("required"))
+		return !required || v.tags.Get("default") != "" || v.givenAs != ""
 	})
 }

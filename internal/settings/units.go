@@ -66,11 +66,14 @@ func mayBeMonths(text string) bool {
 
 const minutesOrMonths = "could be minutes or months: write min for minutes, or give days, as in 30d"
 
-// durationWithin holds a duration to the tags min, or and long.
+// durationWithin holds a duration to the tags min, max, or and long.
 func durationWithin(text string, tags reflect.StructTag) (time.Duration, error) {
-	least, _ := time.ParseDuration(tags.Get("min"))
+	least, _ := parseDuration(tags.Get("min"))
+	most, _ := parseDuration(tags.Get("max"))
 	d, malformed := parseDuration(text)
-	err := cmp.Or(malformed, require(d >= least, text, "is too short: the least is "+least.String()))
+	err := cmp.Or(malformed,
+		require(d >= least, text, "is too short: the least is "+tags.Get("min")),
+		require(d <= most || most == 0, text, "is too long: the most is "+tags.Get("max")))
 	switch or := tags.Get("or"); {
 	case or == "off" && (Word(text) == or || malformed == nil && d == 0):
 		return 0, nil
