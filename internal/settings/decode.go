@@ -1,95 +1,102 @@
 package settings
 
 import (
+	"cmp"
+	"encoding"
 	"errors"
 	"reflect"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/kelseyhightower/envconfig"
 )
 
-// decode sets a field through envconfig, which knows Go's types and every [envconfig.Decoder].
+// decode sets a field from its variable's text. Each entry of a list or map is held to the tags, and blamed, by itself.
+func decode(text string, into reflect.Value, tags reflect.StructTag) error {
+	switch typ := into.Type(); {
+	case !isContainer(typ):
+		return decodeOne(text, into, tags)
+	case typ.Kind() == reflect.Pointer:
+		into.Set(reflect.New(typ.Elem()))
+		return decode(text, into.Elem(), tags)
+	}
+	for _, entry := range comma.Split(text, -1) {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		if err := addEntry(entry, into, tags); err != nil {
+			return err
+		}
+	}
+	return require(into.Len() > 0, text, "has no entries")
+}
+
+// comma takes the inner quotes of 'a','b' along, whose outer ones have been dropped.
+var comma = regexp.MustCompile(`["'”’]\s*,\s*["'“‘]|,`)
+
+func addEntry(text string, to reflect.Value, tags reflect.StructTag) error {
+	value := reflect.New(to.Type().Elem()).Elem()
+	if to.Kind() == reflect.Slice {
+		err := decode(unquoted(text), value, tags)
+		to.Set(reflect.Append(to, value))
+		return err
+	}
+	// This does not repeat the entry, which may be a header with a token.
+	malformed := errors.New("write it like name:value,name:value, with each name once and without quotes or braces")
+	name, text, _ := strings.Cut(text, ":")
+	if name, text = strings.TrimSpace(name), unquoted(text); name == "" || text == "" || strings.ContainsAny(name, `{"'“”‘’`) {
+		return malformed
+	}
+	key := reflect.New(to.Type().Key()).Elem()
+	if err := cmp.Or(decode(name, key, ""), decode(text, value, tags)); err != nil {
+		return err
+	}
+	if to.IsNil() {
+		to.Set(reflect.MakeMap(to.Type()))
+	} else if to.MapIndex(key).IsValid() {
+		return malformed
+	}
+	to.SetMapIndex(key, value)
+	return nil
+}
+
+// decodeOne sets a value through envconfig, which knows Go's types and every [envconfig.Decoder].
 // Process stops at the first mistake, and would read the value with its quotes. So it is
 // given a struct of this one field, with the text as its default, under a name that no variable can have.
-func decode(text string, field any, tags reflect.StructTag) error {
-	typ := reflect.TypeOf(field).Elem()
-	plain, err := respell(text, typ, tags)
+func decodeOne(text string, into reflect.Value, tags reflect.StructTag) error {
+	plain, err := respell(text, into.Type(), tags)
 	if err != nil {
 		return err
 	}
 	spec := reflect.New(reflect.StructOf([]reflect.StructField{
-		{Name: "Value", Type: reflect.TypeOf(field), Tag: reflect.StructTag("default:" + strconv.Quote(plain))},
+		{Name: "Value", Type: into.Addr().Type(), Tag: reflect.StructTag("default:" + strconv.Quote(plain))},
 	}))
-	spec.Elem().Field(0).Set(reflect.ValueOf(field))
+	spec.Elem().Field(0).Set(into.Addr())
 	err = envconfig.Process("=", spec.Interface())
 	if failed, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		err = failed.Err
-	}
-	parts := []string{text}
-	if typ.Kind() == reflect.Slice || typ.Kind() == reflect.Map {
-		parts = append(parts, splitList(plain)...)
-	}
-	_, unfit := errors.AsType[*strconv.NumError](err) // such as 70000 for a uint16
-	if unfit || err != nil && slices.ContainsFunc(parts, func(part string) bool { return discloses(err, part) }) {
-		return invalid(text, "is not a valid "+typ.String())
+		if err = failed.Err; isNumber(into.Type()) || discloses(err, text) { // a number is too large for its type
+			return invalid(text, "is not a valid "+into.Type().String())
+		}
 	}
 	return err
 }
 
-// tidy returns "" for a value that counts as unset.
-func tidy(text string, field any) string {
-	switch field.(type) {
-	case *Secret: // in which spaces between quotes may be meant
-		return unquoted(text)
-	case *[]string:
-		return strings.Join(splitList(unquoted(text)), ",")
+func decodesItself(typ reflect.Type) bool {
+	switch reflect.New(typ).Interface().(type) {
+	case envconfig.Decoder, envconfig.Setter, encoding.TextUnmarshaler, encoding.BinaryUnmarshaler:
+		return true
 	}
-	return strings.TrimSpace(unquoted(text))
+	return false
 }
 
-// unquoted drops what an env file leaves around a value: spaces, a CR and one pair of quotes.
-func unquoted(text string) string {
-	text = strings.TrimSpace(text)
-	for _, pair := range [][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}} {
-		inner, opened := strings.CutPrefix(text, pair[0])
-		if inner, closed := strings.CutSuffix(inner, pair[1]); opened && closed {
-			return inner
-		}
-	}
-	return text
+// isContainer is true of a pointer, a map and a slice of anything but bytes.
+func isContainer(typ reflect.Type) bool {
+	kind := typ.Kind()
+	return !decodesItself(typ) && (kind == reflect.Pointer || kind == reflect.Map || kind == reflect.Slice && typ.Elem().Kind() != reflect.Uint8)
 }
 
-// Mention quotes a value, unless it may be an address or a run-on line, which can hold a secret.
-func Mention(text string) string {
-	if len(text) > 40 || strings.ContainsAny(text, "=@") || strings.Contains(text, "://") {
-		return "the value"
-	}
-	return strconv.Quote(text)
-}
-
-// discloses reports whether the error repeats a value that [Mention] would not.
-func discloses(err error, text string) bool {
-	quoted := strconv.Quote(text)
-	return Mention(text) != quoted && (strings.Contains(err.Error(), text) || strings.Contains(err.Error(), strings.Trim(quoted, `"`)))
-}
-
-// invalid returns an error of which the value is the subject.
-func invalid(text, predicate string) error { return errors.New(Mention(text) + " " + predicate) }
-
-func require(ok bool, text, otherwise string) error {
-	if ok {
-		return nil
-	}
-	return invalid(text, otherwise)
-}
-
-// Word is for a value in which letter case and the kind of dash do not matter.
-func Word(text string) string { return strings.ReplaceAll(strings.ToLower(text), "_", "-") }
-
-// splitList splits at commas and spaces. The entries may be quoted one by one.
-func splitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '"' || unicode.IsSpace(r) })
+func isNumber(typ reflect.Type) bool {
+	zero := reflect.Zero(typ)
+	return !decodesItself(typ) && (zero.CanInt() || zero.CanUint() || zero.CanFloat()) && typ.Kind() != reflect.Uintptr
 }

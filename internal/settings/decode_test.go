@@ -1,10 +1,14 @@
 package settings
 
 import (
+	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net"
+	"net/http"
 	"net/url"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +19,17 @@ type weekday int
 
 func (d *weekday) UnmarshalText(text []byte) error {
 	*d = weekday(len(text))
+	return nil
+}
+
+// percent has an error of its own, which wraps that of strconv.
+type percent int
+
+func (p *percent) Decode(text string) error {
+	n, err := strconv.Atoi(strings.TrimSuffix(text, "%"))
+	if *p = percent(n); err != nil {
+		return fmt.Errorf("write a percentage: %w", err)
+	}
 	return nil
 }
 
@@ -41,6 +56,17 @@ type variety struct {
 	Day      weekday
 	Peer     net.IP
 	Greeting []byte
+	Raw      json.RawMessage
+	Share    *percent
+	Proxies  []*url.URL
+	Extra    http.Header
+	Timeouts map[string]time.Duration
+	Names    []string
+	Mode     fs.FileMode
+	From     time.Time
+	Step     int     `oneof:"08,010,50" max:"20"`
+	Scale    float64 `oneof:"0.5,1.0"`
+	Region   string  `oneof:"us east, us west"`
 }
 
 // readVariety sets one variable, and returns its field as text.
@@ -73,12 +99,27 @@ func TestEveryTypeIsReadAsPeopleTypeIt(t *testing.T) {
 		{"Version", "2", "2"},
 		{"Modes", "Read, write,", "[read write]"},
 		{"Ports", "1, 010,", "[1 10]"},
-		{"Waits", "1s, 1d", "[1s 24h0m0s]"},
+		{"Waits", "1h 30m, 1 day", "[1h30m0s 24h0m0s]"},
 		{"Headers", "a: b c, d :e,", "map[a:b c d:e]"},
 		{"Quotas", "010: 09", "map[10:9]"},
 		{"Day", "monday", "6"},
 		{"Peer", "127.0.0.1", "127.0.0.1"},
 		{"Greeting", "a, b", "[97 44 32 98]"},
+		{"Raw", "010", "[48 49 48]"},
+		{"Share", "5%", "5"},
+		{"Proxies", "http://a,http://b", "[http://a http://b]"},
+		{"Headers", "a:http://b:80", "map[a:http://b:80]"},
+		{"Extra", "Authorization: Bearer x", "map[Authorization:[Bearer x]]"},
+		{"Names", "'a', 'b'", "[a b]"},
+		{"Names", "“a”,“b”", "[a b]"},
+		{"Ports", `"1", "2"`, "[1 2]"},
+		{"Mode", "0644", "-rw-r--r--"},
+		{"Mode", "600", "-rw-------"},
+		{"From", "2025-10-13 14:00 +02:00", "2025-10-13 12:00:00 +0000 UTC"},
+		{"Step", "010", "10"},
+		{"Step", "8", "8"},
+		{"Scale", "1", "1"},
+		{"Region", "US West", "us west"},
 	} {
 		t.Run(c.field, func(t *testing.T) {
 			if got, err := readVariety(t, c.field, c.text); err != nil || got != c.want {
@@ -111,9 +152,20 @@ func TestEveryTypeIsHeldToItsTags(t *testing.T) {
 		{"Modes", "read,erase", `"erase" is not one of read, write`},
 		{"Ports", "1,100", `"100" is not a whole number up to 99`},
 		{"Ports", ",", "no entries"},
-		{"Mirrors", "http://a,http://ada:hunter2@b:port", "not a valid []url.URL"},
+		{"Mirrors", "http://a,http://ada:hunter2@b:port", "not a valid url.URL"},
 		{"Headers", "Authorization hunter2", "name:value"},
-		{"Headers", "a:http://hunter2", "name:value"},
+		{"Headers", `"a":"hunter2","b":"2"`, "name:value"},
+		{"Headers", "{a: hunter2}", "name:value"},
+		{"Headers", ":hunter2", "name:value"},
+		{"Timeouts", "a:", "name:value"},
+		{"Proxies", "https://ada:hunter2#x@b", "not a valid url.URL"},
+		{"Proxies", "https://b:port/?token=hunter2#x", "not a valid url.URL"},
+		{"Share", "half", "write a percentage"},
+		{"Mode", "0999", "not a file mode"},
+		{"From", "2025-10-13 14:00", "no time zone"},
+		{"Step", "50", "up to 20"},
+		{"Step", "9", "not one of"},
+		{"Region", "us", "not one of us east, us west"},
 		{"Headers", "a:hunter2,a:b", "each name once"},
 		{"Quotas", "1:10", "up to 9"},
 	} {

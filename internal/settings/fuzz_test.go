@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func FuzzWholeNumbersAreDecimal(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		var got int64
-		err := decode(text, &got, "")
+		err := decode(text, reflect.ValueOf(&got).Elem(), "")
 		want, wantErr := strconv.ParseInt(text, 10, 64)
 		if (err == nil) != (wantErr == nil) || err == nil && got != want {
 			t.Errorf("%q gave %d (%v), and the standard library %d (%v)", text, got, err, want, wantErr)

@@ -18,7 +18,7 @@ func (m *moment) Decode(text string) (err error) {
 	if m.at, err = ParseMoment(text, time.Now()); err != nil {
 		return invalid(text, err.Error())
 	}
-	m.isDate = !strings.ContainsFunc(text, func(r rune) bool { return r == ':' || unicode.IsLetter(r) })
+	m.isDate = strings.ContainsAny(text, "-/") && !strings.ContainsFunc(text, func(r rune) bool { return r == ':' || unicode.IsLetter(r) })
 	return nil
 }
 

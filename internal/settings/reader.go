@@ -129,7 +129,7 @@ func (r *Reader) read(v *variable) {
 	if text = cmp.Or(text, r.cluster.Into(v.tags.Get("default"), v.tags.Get("cluster"))); text == "" {
 		return
 	}
-	if err := decode(text, v.field, v.tags); err != nil {
+	if err := decode(text, reflect.ValueOf(v.field).Elem(), v.tags); err != nil {
 		r.refuse(v, err.Error())
 	} else if cluster, ok := v.field.(*Cluster); ok {
 		r.cluster = *cluster

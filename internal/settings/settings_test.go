@@ -351,3 +351,11 @@ func TestAUsersStructIsReadLikeOurs(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyADateIsSaidToMeanTheStartOfItsDay(t *testing.T) {
+	for until, want := range map[string]int{"2025-10-13": 1, "2025/10/13": 1, "2025-10-13T00:00:00Z": 0, "1h": 0, "0": 0} {
+		if _, warnings, err := load(t, minimal.with(vars{"START": "earliest", "UNTIL": until})); err != nil || len(warnings) != want {
+			t.Errorf("%s: got %q (%v), want %d warnings", until, warnings, err, want)
+		}
+	}
+}

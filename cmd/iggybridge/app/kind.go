@@ -110,6 +110,8 @@ func vetKinds(kinds []Kind) error {
 			return fmt.Errorf("this build has a kind of sink named %q: use lower-case letters, digits and dashes, and none of iggy, sink and route", kind.name)
 		} else if _, taken := findKind(kinds[:i], kind.name); taken {
 			return fmt.Errorf("this build has two kinds of sink named %q", kind.name)
+		} else if err := settings.Vet(kind.prefix, kind.newSettings()); err != nil {
+			return fmt.Errorf("this build declares the settings of the kind %q wrongly:\n%w", kind.name, err)
 		}
 	}
 	return nil
