@@ -59,6 +59,16 @@ func (p *Pipeline) RequestRebuild() error {
 	return err
 }
 
+// RequestMend is like [Pipeline.RequestRebuild], for a reader that has met a hole
+// in the feed. While holes keep coming, their snapshots come more and more rarely, down to hourly.
+func (p *Pipeline) RequestMend() error {
+	err := checkActive(p.Status())
+	if err == nil {
+		p.follower.RequestMend()
+	}
+	return err
+}
+
 // ConfirmRebuild waits until the checkpoint holds the requests for a rebuild, so
 // that they outlast this process. It fails if the pipeline stops or stands by, as
 // it does when another had taken over and this one did not know yet. If ctx ends

@@ -11,9 +11,7 @@ import (
 type Item interface {
 	// Subject names the entity by its ids, as in "streams/3/topics/0".
 	Subject() string
-	// incarnation returns the comparable part that no update can change. It
-	// tells apart two entities that had the same subject.
-	incarnation() any
+	isItem()
 }
 
 // A Timestamp counts microseconds since 1970.
@@ -133,15 +131,14 @@ func (t Token) Subject() string { return tokenSubject(t.UserID, t.Name) }
 // Subject implements [Item].
 func (s Session) Subject() string { return "sessions/" + s.ClientID }
 
-// The time of creation counts too, since ops repeat after a restore from a backup.
-func (s Stream) incarnation() any        { return [2]any{s.StreamRef, s.CreatedAt} }
-func (t Topic) incarnation() any         { return [2]any{t.TopicRef, t.CreatedAt} }
-func (p Partitions) incarnation() any    { return p.TopicRef }
-func (g ConsumerGroup) incarnation() any { return g }
-func (m Member) incarnation() any        { return [2]any{m.GroupRef, m.ClientID} }
-func (u User) incarnation() any          { return u.UserRef }
-func (t Token) incarnation() any         { return t }
-func (s Session) incarnation() any       { return s }
+func (Stream) isItem()        {}
+func (Topic) isItem()         {}
+func (Partitions) isItem()    {}
+func (ConsumerGroup) isItem() {}
+func (Member) isItem()        {}
+func (User) isItem()          {}
+func (Token) isItem()         {}
+func (Session) isItem()       {}
 
 func streamSubject(stream uint32) string { return fmt.Sprintf("streams/%d", stream) }
 func userSubject(user uint32) string     { return fmt.Sprintf("users/%d", user) }

@@ -3,10 +3,11 @@ package consumer
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
@@ -14,32 +15,22 @@ import (
 
 // Why a [Mirror] is not current, besides [ErrNotUnderstood]. The next rebuild cures them all.
 var (
-	// ErrNoSnapshot means that the running epoch has not given a whole snapshot yet.
+	// ErrNoSnapshot means that there has been no whole snapshot yet, or none since Iggy's changes were lost.
 	ErrNoSnapshot = errors.New("waiting for a snapshot")
 	// ErrGap means that events are missing.
 	ErrGap = errors.New("events are missing")
 )
 
-// A Mirror keeps Iggy's current state from the feed. When it cannot go on, it
-// keeps its last good state until the next rebuild.
+// A Mirror keeps Iggy's current state from the feed. It is the typed view of an
+// [entity.Fold]. While that is not exact, it keeps its last good state.
 //
 // The zero value is ready. It is safe for concurrent use, and readers never wait.
 type Mirror struct {
 	view atomic.Pointer[View]
 
 	mu       sync.Mutex
-	sequence Sequence
-	epoch    string    // of the last start marker
-	staged   *snapshot // between the markers
-	base     *snapshot // with the changes since; nil while they cannot be applied
+	fold     *entity.Fold
 	watchers []func(change)
-}
-
-// A snapshot is the private state that one rebuild began.
-type snapshot struct {
-	event.Started
-	state *mirror.State
-	items int
 }
 
 // View returns the present state.
@@ -57,41 +48,90 @@ func (m *Mirror) Current() bool { return m.View().Current() }
 //
 // An error is worth logging, but keep feeding: if it wraps [ErrGap] or
 // [ErrNotUnderstood], the mirror has stopped until the next rebuild. Any other
-// means that the message was not an event, and was left out.
+// means that the message was not an event of this feed, and was left out.
 func (m *Mirror) Apply(message []byte) error {
-	e, err := Decode(message)
-	if err != nil && !errors.Is(err, ErrNotUnderstood) {
+	e, err := event.Decode(message)
+	if err != nil {
 		return err
 	}
-	if strings.HasPrefix(e.Type, event.EntityPrefix) {
+	if e.OfRoute() {
 		return errors.New("not an event of the feed, but of a route")
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch place := m.sequence.Observe(e); {
-	case place == Repeat:
-	case err != nil:
-		return m.stop(err)
-	case e.Started != nil:
-		m.begin(e, place)
-	case place == AfterGap:
-		return m.stop(fmt.Errorf("%w in or before epoch %.80q", ErrGap, e.Epoch))
-	case e.Kind() == "":
-	case e.Epoch != m.epoch:
-		m.staged, m.base = nil, nil
-		m.doubt(ErrNoSnapshot)
-	case m.staged != nil:
-		return m.stop(m.stage(e))
-	case m.base != nil:
-		return m.stop(m.follow(e))
+	if m.fold == nil {
+		m.fold = entity.NewFold(entity.Scope{})
 	}
-	return nil
+	switch place := m.fold.Place(&e); place {
+	case event.Foreign:
+		return fmt.Errorf("not an event of this feed, but of the source %.80q", e.Source)
+	case event.Repeat:
+		return nil
+	default:
+		return m.stop(m.take(e, place))
+	}
+}
+
+// take folds an event, and returns why the mirror must stop, if the event is to blame.
+func (m *Mirror) take(e event.Event, place event.Place) error {
+	base := m.fold.Base()
+	changes, gap := m.foldEvent(e)
+	switch {
+	case m.fold.Lost() != 0:
+		m.doubt()
+		return faultOf(&e, place, gap)
+	case m.fold.Base() != base:
+		return m.publish(m.changesSinceView())
+	case !m.Current():
+		return nil // it could not decode an earlier change
+	}
+	return m.publish(changes)
+}
+
+// foldEvent returns what a record changed, and the gap that the event revealed, if any.
+func (m *Mirror) foldEvent(e event.Event) (changes []mirror.Change, gap *entity.Gap) {
+	collect := func(told *entity.Event) error {
+		if c := told.Change; c != nil {
+			changes = append(changes, mirror.Change{Group: iggy.GroupNamed(c.Group), Subject: told.Subject, Before: c.Before, After: c.After})
+		} else if told.Gap != nil {
+			gap = told.Gap
+		}
+		return nil
+	}
+	if e.Kind() != event.KindCompleted {
+		_ = m.fold.Apply(e, collect) // collect returns no error
+		return changes, gap
+	}
+	// A snapshot is compared with the view, which may be older than the fold's state.
+	base := m.fold.Base()
+	_ = m.fold.Apply(e, nil)
+	if m.fold.Base() == base {
+		gap = m.fold.Gap()
+	}
+	return nil, gap
+}
+
+// faultOf returns nil for a loss that the bridge announces, since its snapshot is on the way.
+func faultOf(e *event.Event, place event.Place, gap *entity.Gap) error {
+	missing := fmt.Errorf("%w in or before epoch %.80q", ErrGap, e.Epoch)
+	switch {
+	case e.Kind() == event.KindStarted:
+		return nil
+	case place == event.AfterGap:
+		return missing
+	case gap == nil:
+		return nil
+	case gap.Reason == entity.UnknownRecord:
+		return fmt.Errorf("event %.80q is %w", e.ID, ErrNotUnderstood)
+	case e.Seq == 1, gap.Reason == event.Initial:
+		return nil
+	}
+	return missing
 }
 
 // stop waits for the next rebuild, unless err is nil.
 func (m *Mirror) stop(err error) error {
 	if err != nil {
-		m.staged, m.base = nil, nil
 		v := m.View()
 		v.err = err
 		m.view.Store(&v)
@@ -100,82 +140,34 @@ func (m *Mirror) stop(err error) error {
 }
 
 // doubt ends being current, but keeps an earlier reason for that.
-func (m *Mirror) doubt(err error) {
-	if v := m.View(); v.Current() {
-		v.err = err
-		m.view.Store(&v)
+func (m *Mirror) doubt() {
+	if m.Current() {
+		_ = m.stop(ErrNoSnapshot)
 	}
 }
 
-// begin stays current through a rebuild that follows no loss.
-func (m *Mirror) begin(e Event, place Place) {
-	if place == AfterGap || len(e.Started.Lost) > 0 || e.Started.Reason == event.Initial || e.Started.LogID != m.View().logID {
-		m.doubt(ErrNoSnapshot)
-	}
-	m.epoch, m.base = e.Epoch, nil
-	m.staged = &snapshot{Started: *e.Started, state: mirror.New(groupsNamed(e.Started.Groups))}
-}
-
-func groupsNamed(names []string) (groups iggy.Groups) {
-	for _, name := range names {
-		groups |= iggy.GroupNamed(name)
-	}
-	return groups
-}
-
-func (m *Mirror) stage(e Event) error {
-	s := m.staged
+func (m *Mirror) changesSinceView() []mirror.Change {
+	v := m.View()
 	switch {
-	case e.Kind() == event.KindItem:
-		if s.items++; e.Item == nil {
-			return nil // of a newer group
-		}
-		return s.state.Put(iggy.Item{Group: iggy.GroupOf(e.Item.Subject()), Subject: e.Item.Subject(), Raw: e.Data})
-	case e.Heartbeat != nil:
-		return nil
-	case e.Completed == nil || *e.Completed != event.Completed{LogID: s.LogID, Op: s.Op, Items: s.items}:
-		return fmt.Errorf("%w: the snapshot of epoch %.80q does not end as it began", ErrGap, e.Epoch)
+	case v.state == nil:
+		return slices.Collect(mirror.Replacement(mirror.New(0), m.fold.State()))
+	case v.logID != m.fold.LogID():
+		return slices.Collect(mirror.Replacement(v.state, m.fold.State()))
 	}
-	m.staged, m.base = nil, s
-	next := m.View()
-	changes := differences(next, s)
-	next.logID, next.op, next.groups, next.err = s.LogID, s.Op, groupsNamed(s.Groups), nil
-	return m.publish(next, changes)
+	return slices.Collect(mirror.Succession(v.state, m.fold.State()))
 }
 
-func (m *Mirror) follow(e Event) error {
-	next := m.View()
-	switch {
-	case e.LogID != next.logID:
-		return fmt.Errorf("%w: event %.80q is from another log than its snapshot", ErrGap, e.ID)
-	case e.Heartbeat != nil:
-		next.op = max(next.op, e.Heartbeat.Op)
-		m.view.Store(&next)
-		return nil
-	case e.Record == nil:
-		return fmt.Errorf("%w: event %.80q belongs to a snapshot that did not begin", ErrGap, e.ID)
-	case e.Record.Head().Op <= m.base.Op:
-		return nil // the snapshot has its effect
-	}
-	record, err := iggy.ParseRecord(e.Data)
-	if err != nil {
-		return err
-	}
-	changes, err := m.base.state.Apply(record)
-	if err != nil {
-		return err
-	}
-	next.op = record.Op
-	return m.publish(next, changes)
-}
-
-// publish shows readers the base state, and then tells the watchers how it differs.
-func (m *Mirror) publish(next View, raw []mirror.Change) error {
+// publish shows readers the fold's state, and then tells the watchers how it differs.
+func (m *Mirror) publish(raw []mirror.Change) error {
 	changes, err := decodeChanges(raw)
 	if err != nil {
 		return err
 	}
-	next.state, next.names = m.base.state.Clone(), next.names.after(changes)
+	next := m.View()
+	if len(raw) > 0 || next.state == nil {
+		next.state, next.names = m.fold.State().Clone(), next.names.after(changes)
+	}
+	next.logID, next.op, next.groups, next.err = m.fold.LogID(), m.fold.Op(), m.fold.Groups(), nil
 	m.view.Store(&next)
 	for _, c := range changes {
 		if !next.groups.Has(c.group) {

@@ -15,7 +15,7 @@ func placed(text string) (e consumer.Event) {
 	_, _ = fmt.Sscanf(own, "%1s%d", &e.Epoch, &e.Seq)
 	_, _ = fmt.Sscanf(previous, "%1s%d", &e.PrevEpoch, &e.PrevSeq)
 	if e.Type = event.TypePrefix + "change.unknown"; strings.HasSuffix(own, "~") {
-		e.Type, e.Seq, e.Heartbeat = event.TypePrefix+"heartbeat", 0, &event.Heartbeat{LastSeq: e.Seq}
+		e.Type, e.Seq, e.Data = event.TypePrefix+"heartbeat", 0, event.Heartbeat{LastSeq: e.Seq}.Event().Data
 	}
 	return e
 }

@@ -19,8 +19,8 @@ type View struct {
 	err    error
 }
 
-// Current reports whether the view follows from a whole snapshot and every
-// event since. It cannot tell whether the feed has more to read, or has fallen silent.
+// Current reports whether the view follows from a whole snapshot, or from op 1, and every
+// change since. It cannot tell whether the feed has more to read, or has fallen silent.
 func (v View) Current() bool { return v.Err() == nil }
 
 // Err says why the view is not current. It wraps [ErrNoSnapshot], [ErrGap] or [ErrNotUnderstood].

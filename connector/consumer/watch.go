@@ -1,10 +1,8 @@
 package consumer
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
-	"slices"
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
@@ -65,44 +63,11 @@ func decodeChanges(raw []mirror.Change) ([]change, error) {
 				return nil, fmt.Errorf("%s is %w: %w", r.Subject, ErrNotUnderstood, err)
 			}
 		}
-		if c.before != nil && c.after != nil && c.before.incarnation() != c.after.incarnation() {
-			changes = append(changes, change{c.group, c.before, nil}, change{c.group, nil, c.after})
-		} else if !reflect.DeepEqual(c.before, c.after) {
+		if !reflect.DeepEqual(c.before, c.after) {
 			changes = append(changes, c)
 		}
 	}
 	return changes, nil
-}
-
-// differences returns what turns a view into a snapshot. It goes by way of the
-// entities that are in both, so that one which was replaced leaves with all of
-// its children, even those that look the same as their successors.
-func differences(from View, to *snapshot) []mirror.Change {
-	if from.state == nil {
-		from.state = mirror.New(0)
-	}
-	survivors, gone := mirror.New(iggy.Known), map[string]bool{}
-	for old := range from.Raw() {
-		if from.logID == to.LogID && !hasAncestorIn(gone, old.Subject) && sameEntity(old, to.state.Get(old.Group, old.Subject)) {
-			_ = survivors.Put(old) // it has a group
-		} else {
-			gone[old.Subject] = true
-		}
-	}
-	return slices.AppendSeq(slices.Collect(mirror.Diff(from.state, survivors)), mirror.Diff(survivors, to.state))
-}
-
-func sameEntity(old iggy.Item, now []byte) bool {
-	return now != nil && (bytes.Equal(old.Raw, now) || held(old.Group, old.Raw).incarnation() == held(old.Group, now).incarnation())
-}
-
-func hasAncestorIn(subjects map[string]bool, subject string) bool {
-	for i := range len(subject) {
-		if subject[i] == '/' && subjects[subject[:i]] {
-			return true
-		}
-	}
-	return false
 }
 
 // held decodes an entity of a mirror, which admits none that fails to.

@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"iggybridge/connector/iggy"
-	"iggybridge/connector/mirror"
 	"iggybridge/internal/rawjson"
 )
 
@@ -103,15 +101,14 @@ func (g Grant) subject() (subject string) {
 	return subject
 }
 
-// grantsOnlyIn returns those of some grants that others lack, with their names.
-func grantsOnlyIn(some, others []Grant, state *mirror.State) (grants []Grant) {
+// grantsOnlyIn returns those of some grants that others lack.
+func grantsOnlyIn(some, others []Grant) (grants []Grant) {
 	shared := map[[2]string]bool{}
 	for _, g := range others {
 		shared[[2]string{g.Permission, g.subject()}] = true
 	}
 	for _, g := range some {
-		if subject := g.subject(); !shared[[2]string{g.Permission, subject}] {
-			g.Stream, g.Topic = nameOf(state.Get(iggy.Streams, ancestor(subject, 1))), nameOf(state.Get(iggy.Topics, subject))
+		if !shared[[2]string{g.Permission, g.subject()}] {
 			grants = append(grants, g)
 		}
 	}

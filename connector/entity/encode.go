@@ -53,7 +53,9 @@ func (c *Change) appendJSON(b []byte) []byte {
 	b = appendText(b, "consumer_group", c.Names.ConsumerGroup)
 	b = appendText(b, "user", c.Names.User)
 	b = append(appendText(b, "token", c.Names.Token), '}')
-	b = append(appendName(b, "before"), nilToNull(c.Before)...)
+	if !slices.Contains(c.Omitted, "before") {
+		b = append(appendName(b, "before"), nilToNull(c.Before)...)
+	}
 	b = append(appendName(b, "after"), nilToNull(c.After)...)
 	if len(c.Changes) > 0 {
 		b = append(b, `,"changes":[`...)
@@ -72,6 +74,9 @@ func (c *Change) appendJSON(b []byte) []byte {
 	}
 	if len(c.Removed) > 0 {
 		b = append(appendName(b, "removed"), marshal(c.Removed)...)
+	}
+	if len(c.Omitted) > 0 {
+		b = append(appendName(b, "omitted"), marshal(c.Omitted)...)
 	}
 	b = appendText(b, "summary", c.Summary)
 	if c.Record != nil {
@@ -95,7 +100,7 @@ func appendText(b []byte, name, text string) []byte {
 	return rawjson.AppendText(appendName(b, name), text)
 }
 
-func marshal[T *Gap | *Synced | []Grant | map[string]int](value T) []byte {
+func marshal[T *Gap | *Synced | []Grant | []string | map[string]int](value T) []byte {
 	data, _ := json.Marshal(value) // strings and numbers cannot fail
 	return data
 }

@@ -63,7 +63,8 @@ type Change struct {
 	Cause  Cause  `json:"cause"`
 	// Op is that of the record or the snapshot.
 	Op uint64 `json:"op"`
-	// Exact is false from a loss until the next snapshot. Before and Names are then the last that were known.
+	// Exact is false if changes of its group may be missing. Before and Names are then the
+	// last that were known, and what differs from them may not be the actor's doing.
 	Exact bool `json:"exact"`
 	// Kind is the record's, for [CauseRecord] and [CauseCascade].
 	Kind string `json:"kind,omitempty"`
@@ -84,7 +85,11 @@ type Change struct {
 	Summary string `json:"summary"`
 	// Record is the record as the server sent it, for [CauseRecord].
 	Record json.RawMessage `json:"record,omitempty"`
+	// Omitted names the fields that a route left out because the event was too large. A fold leaves out none.
+	Omitted []string `json:"omitted,omitempty"`
 
+	// finding is for the summary of a change that no record shows.
+	finding finding
 	// partitionsRemoved is for the summary. Removed counts items, of which a topic's partitions are one.
 	partitionsRemoved uint64
 }
@@ -92,8 +97,26 @@ type Change struct {
 // An Actor is the user who made a change.
 type Actor struct {
 	UserID uint32 `json:"user_id"`
-	// Username is the one from before the change, or empty if it is not known.
+	// Username is the one from before the change, or empty unless that is certain.
 	Username string `json:"username,omitempty"`
+
+	// unsure means that a loss may hide who has this id now.
+	unsure    bool
+	lastKnown string
+}
+
+// PossibleNames returns the usernames with which a filter should be tried. If a
+// loss hides the name, they are "?" and the last known one, so that no alert by actor goes quiet.
+func (a *Actor) PossibleNames() []string {
+	switch {
+	case a == nil:
+		return []string{""}
+	case !a.unsure:
+		return []string{a.Username}
+	case a.lastKnown == "":
+		return []string{"?"}
+	}
+	return []string{a.lastKnown, "?"}
 }
 
 // Names are those of an entity and its parents, after the change or before a
@@ -181,11 +204,13 @@ func (e *Event) Summary() string {
 
 // Envelope returns e as a CloudEvent, without its source and its place in a route.
 // It may keep the data in the memory of buffer, which is nil or an earlier envelope's Data.
+//
+// An event that would exceed 512 KiB loses its largest fields, and names them in "omitted".
 func (e *Event) Envelope(buffer []byte) event.Event {
 	envelope := event.Event{ID: e.ID, Type: e.Type(), Subject: e.Subject, Time: e.Time, LogID: e.LogID}
 	switch {
 	case e.Change != nil:
-		envelope.Data = e.Change.appendJSON(buffer[:0])
+		envelope.Data = e.Change.appendFitting(buffer[:0], len(e.ID)+len(e.Subject))
 	case e.Gap != nil:
 		envelope.Data = marshal(e.Gap)
 	default:

@@ -7,81 +7,81 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
+	"iggybridge/internal/intern"
 )
 
 // A Fold turns the events of a feed, taken in order, into entity events. It
-// drops repeats and notices holes by itself. It is not safe for concurrent use.
+// ignores repeats and foreign events, and notices holes by itself. It is not
+// safe for concurrent use.
 //
-// After a whole snapshot it depends on nothing earlier. So a fold that begins
-// at any snapshot's start marker goes on exactly like one that began before it.
+// It needs a base to be exact: a whole snapshot, or the first event of a feed
+// that begins at op 1. A fold that begins at any base goes on like one that began before it.
 type Fold struct {
-	scope Scope
-	pool  *Pool
+	scope       Scope
+	sharesItems bool
+	sequence    event.Sequence
 
-	state    *mirror.State
-	departed map[string]departure // by subject, since the last snapshot
-	groups   iggy.Groups
-	logID    string
-	op       uint64
-	time     time.Time
-	base     string // the epoch of the last whole snapshot
-	exact    bool
-	// foreign means that the state is of another history than the records that now come.
-	foreign bool
-	// unmended is the last gap since the last snapshot.
+	// state is what the events that were given add up to. It is the server's in the groups that are exact.
+	state *mirror.State
+	// stateLog is the log whose ids the state holds. It trails logID between a wipe and its snapshot.
+	stateLog string
+	known    knowledge
+	departed departed
+	// base is the epoch of the last base.
+	base string
+	// unmended is what gaps have told of since then.
 	unmended loss
-
-	sequence sequence
-	folded   foldedRecords
 	staged   *snapshot // between the markers
 
+	logID  string
+	op     uint64
+	time   time.Time
+	folded foldedRecords
+
 	out output
-}
-
-// A loss is why changes may be missing, and of which groups.
-type loss struct {
-	reason event.Reason
-	groups iggy.Groups
-}
-
-func (l loss) gap(resync bool) *Gap {
-	gap := &Gap{Reason: l.reason, Lost: l.groups.Names(), Resync: resync}
-	gap.Summary = gap.summary()
-	return gap
 }
 
 // NewFold returns a fold that knows nothing yet. Its first snapshot gives the
 // initial events. Records before that give events that are not exact.
 func NewFold(scope Scope) *Fold {
-	return &Fold{scope: scope, state: mirror.New(iggy.Known), groups: iggy.Known, departed: map[string]departure{}}
+	return &Fold{
+		scope: scope,
+		state: mirror.New(iggy.Known),
+		known: knowledge{carried: iggy.Known, tracked: iggy.Known},
+	}
 }
 
-// Share makes f keep its items in pool from now on.
-func (f *Fold) Share(pool *Pool) { f.pool = pool }
+// ShareItems makes f hold its items in common with the other folds that do. It
+// costs some time, and saves memory if there are several.
+func (f *Fold) ShareItems() { f.sharesItems = true }
 
-// State returns all that is known, whatever the scope. Only read it, and not after the next Apply.
+// State returns all that is known. Only read it, and not after the next Apply.
+// During a loss, a fold with [Scope.Streams] leaves out what it cannot place.
 func (f *Fold) State() *mirror.State { return f.state }
 
-// Gap returns the last gap that no snapshot has mended yet, or nil. A rescue
-// is not exact, though its gap comes only after it.
+// HasBase reports whether there has been a whole snapshot, or the feed began at op 1.
+func (f *Fold) HasBase() bool { return f.base != "" }
+
+// Base returns the epoch of the last base.
+func (f *Fold) Base() string { return f.base }
+
+// Groups returns the groups that the feed carries.
+func (f *Fold) Groups() iggy.Groups { return f.known.carried }
+
+// Lost returns the groups in which the state may not be the server's at Op. Without a base, that is all.
+func (f *Fold) Lost() iggy.Groups { return f.known.tracked &^ f.known.exact }
+
+// Gap sums up the gaps that no snapshot has mended yet. It is nil if there are none.
 func (f *Fold) Gap() *Gap {
 	if f.unmended.groups == 0 {
 		return nil
 	}
-	return f.unmended.gap(false)
+	return NewGap(f.unmended.reason, f.unmended.groups)
 }
 
-// Based reports whether there has been a whole snapshot.
-func (f *Fold) Based() bool { return f.base != "" }
-
-// Base returns the epoch of the last whole snapshot.
-func (f *Fold) Base() string { return f.base }
-
-// Exact reports whether the state is exactly the server's at Op.
-func (f *Fold) Exact() bool { return f.exact }
-
-// Groups returns the groups that the feed carries.
-func (f *Fold) Groups() iggy.Groups { return f.groups }
+// Withholds reports whether records may be left out until the next snapshot,
+// because it is not known whether their streams are within [Scope.Streams].
+func (f *Fold) Withholds() bool { return f.scope.byName() && f.Lost().Has(iggy.Streams) }
 
 // LogID names the history in which Op counts.
 func (f *Fold) LogID() string { return f.logID }
@@ -92,84 +92,134 @@ func (f *Fold) Op() uint64 { return f.op }
 // Time returns the time of the last record, snapshot or heartbeat that had one.
 func (f *Fold) Time() time.Time { return f.time }
 
+// Place says where e would stand if it were applied next.
+func (f *Fold) Place(e *event.Event) event.Place {
+	if e.OfRoute() {
+		return event.Foreign
+	}
+	return f.sequence.Place(e)
+}
+
 // Apply folds the next event of the feed, which must come from [event.Decode],
 // and passes its entity events to emit, which may keep them. With a nil emit it
 // builds none, and is much faster.
 //
 // It returns the first error of emit, and does not call it again. The event is folded all the same.
 func (f *Fold) Apply(e event.Event, emit func(*Event) error) error {
-	f.out = output{emit: emit, time: e.Time, origin: e.ID, at: position{e.Epoch, e.Seq}}
-	if kind := e.Kind(); kind == event.KindHeartbeat {
-		f.heartbeat(&e)
-	} else if e.Seq > 0 { // or else it is a newer bridge's signal, outside the count
-		f.next(kind, &e)
+	if e.OfRoute() {
+		return nil
 	}
+	f.out = output{emit: emit, time: e.Time, origin: e.ID, epoch: e.Epoch, seq: e.Seq}
+	f.take(&e)
 	return f.out.finish()
 }
 
-func (f *Fold) next(kind event.Kind, e *event.Event) {
-	opens := e.Epoch != f.sequence.last.epoch
-	repeat, hole := f.sequence.observe(e)
+func (f *Fold) take(e *event.Event) {
+	sameEpoch := e.Epoch == f.sequence.Epoch()
+	seqUsedAgain := sameEpoch && e.Seq != 0 && e.Seq <= f.sequence.Seq()
+	place := f.sequence.Observe(e)
+	kind := e.Kind()
 	switch {
-	case kind == event.KindStarted && !repeat:
-		f.begin(e, hole)
+	case place.Ignored():
 		return
-	case hole:
+	case kind == event.KindStarted:
+		f.begin(e, place)
+		return
+	case seqUsedAgain: // the server was restored under a bridge that had not saved its place
+		f.lose(event.Reset, iggy.Known)
+	case e.BeginsLog() && !f.HasBase():
+		f.beginLog(e)
+	case kind == event.KindChange && e.Seq == 1:
+		f.openWithoutSnapshot(e, place)
+	case place == event.AfterGap:
 		f.lose(FeedGap, iggy.Known)
-	case opens && f.staged != nil:
-		f.dropStaged() // interrupted: the changes after its op follow, and its marker has told of any loss
-	case opens:
-		f.exact = false // a rescue: the marker that follows tells what was lost
 	}
-	switch {
-	case kind == event.KindChange:
-		f.change(e, repeat) // a seq can come again with another record, so the record decides
-	case repeat:
-	case kind == event.KindItem:
+	switch kind {
+	case event.KindChange:
+		f.change(e)
+	case event.KindItem:
 		f.stage(e)
-	case kind == event.KindCompleted:
+	case event.KindCompleted:
 		f.complete(e)
+	case event.KindHeartbeat:
+		f.heartbeat(e)
 	}
+}
+
+// beginLog takes the empty server before op 1 as the base.
+func (f *Fold) beginLog(e *event.Event) {
+	opening, _ := e.Opening()
+	toldOfOthers := f.unmended.groups != 0
+	f.enterLog(e.LogID, 0)
+	f.rebase(e.Epoch, mirror.New(iggy.Known), opening.Groups)
+	f.known.based &^= opening.Lost
+	f.unmended = loss{}
+	if toldOfOthers {
+		f.resync(event.Initial, 0)
+	} else {
+		f.emitSynced()
+	}
+	f.lose(opening.Reason, opening.Lost)
+}
+
+// openWithoutSnapshot is for a rescue, or for the changes after an interrupted snapshot.
+func (f *Fold) openWithoutSnapshot(e *event.Event, place event.Place) {
+	f.staged = nil
+	opening, found := e.Opening()
+	if !found {
+		f.lose(FeedGap, iggy.Known)
+		return
+	}
+	lost := opening.Lost | (opening.Groups ^ f.known.carried)
+	f.known.carried = opening.Groups
+	f.known.tracked |= opening.Groups
+	if place == event.AfterGap {
+		lost = iggy.Known
+	}
+	f.lose(reasonOfLoss(opening.Reason, lost), lost)
 }
 
 func (f *Fold) heartbeat(e *event.Event) {
 	var beat event.Heartbeat
-	if json.Unmarshal(e.Data, &beat) != nil {
+	if json.Unmarshal(e.Data, &beat) != nil || e.Epoch != f.sequence.Epoch() || f.staged != nil {
 		return
 	}
-	if f.sequence.observeHeartbeat(e.Epoch, beat.LastSeq) {
-		f.lose(FeedGap, iggy.Known)
+	if e.LogID != f.logID {
+		f.lose(FeedGap, iggy.Known) // a marker would have come first
+		return
 	}
-	if beat.LogID == f.logID {
-		f.reach(max(f.op, beat.Op), e.Time)
+	f.op = max(f.op, beat.Op)
+	if e.Time.After(f.time) {
+		f.time = e.Time
 	}
 }
 
 func (f *Fold) reach(op uint64, at time.Time) {
-	if f.op = op; !at.IsZero() {
+	f.op = op
+	if !at.IsZero() {
 		f.time = at
 	}
 }
 
-// lose notes a loss, and tells of it unless that has just been done.
-func (f *Fold) lose(reason event.Reason, groups iggy.Groups) {
-	f.exact = false
-	f.dropStaged()
-	now := loss{reason, groups & f.scope.Carried()}
-	if now.groups == 0 || !f.Based() || now == f.unmended && reason != FeedGap {
-		return
-	}
-	f.unmended = now
-	f.emitGap(now, false)
-}
-
-// enter notes that what follows op is of another history than the state.
-func (f *Fold) enter(logID string, op uint64) {
-	f.foreign = f.foreign || f.logID != ""
+// enterLog notes that what follows op is of another history.
+func (f *Fold) enterLog(logID string, op uint64) {
 	f.logID, f.op, f.folded = logID, op, foldedUpTo(op)
 }
 
-func (f *Fold) set(c mirror.Change) {
-	subject, raw := f.pool.share(c.Subject, c.After)
-	f.state.Set(c.Group, subject, raw)
+// rebase replaces all that is known with a state that is exact in these groups.
+func (f *Fold) rebase(epoch string, state *mirror.State, groups iggy.Groups) {
+	f.base, f.state, f.stateLog = epoch, state, f.logID
+	f.known = knowledge{carried: groups, tracked: groups, based: groups, exact: groups}
+	f.departed = departed{}
+	f.staged = nil
+}
+
+func (f *Fold) set(c mirror.Change) { f.state.Set(c.Group, c.Subject, f.keep(c.After)) }
+
+// keep returns the copy of an item that a state should hold.
+func (f *Fold) keep(item []byte) []byte {
+	if f.sharesItems {
+		return intern.Bytes(item)
+	}
+	return item
 }

@@ -17,7 +17,9 @@ type output struct {
 	time time.Time
 	// origin begins each id.
 	origin string
-	at     position
+	// epoch and seq are the feed event's.
+	epoch string
+	seq   uint64
 }
 
 func (o *output) finish() error {
@@ -37,15 +39,19 @@ func (f *Fold) emit(e *Event) {
 		return
 	}
 	e.Time, e.LogID = f.out.time, f.logID
-	if f.out.err = f.out.emit(e); f.out.err != nil {
+	f.out.err = f.out.emit(e)
+	if f.out.err != nil {
 		f.out.emit = nil
 	}
 }
 
-func (f *Fold) emitGap(l loss, resync bool) {
-	gap := l.gap(resync)
+func (f *Fold) emitGap(gap *Gap) {
 	// A record can reveal a loss each time that the feed holds it, so its place counts.
-	f.emit(&Event{ID: f.out.idFor(gap.Summary + f.out.at.epoch + strconv.FormatUint(f.out.at.seq, 10)), Gap: gap})
+	what := gap.Summary + f.out.epoch + strconv.FormatUint(f.out.seq, 10)
+	if gap.Resync {
+		what += "resync"
+	}
+	f.emit(&Event{ID: f.out.idFor(what), Gap: gap})
 }
 
 func (f *Fold) emitSynced() {
@@ -57,31 +63,58 @@ func (f *Fold) wants(group iggy.Groups) bool {
 	return f.out.emit != nil && f.scope.Carried().Has(group)
 }
 
-// emitChange completes c from what happened to an entity whose parents are in
-// state. Without an id, it makes one.
-func (f *Fold) emitChange(id string, c Change, to mirror.Change, state *mirror.State) {
-	c.Group, c.Op, c.Exact, c.Before, c.After = to.Group.String(), f.op, f.exact, to.Before, to.After
-	own := to.After
+// tellOf emits what happened to an entity whose parents are in the fold's state, if that is wanted.
+func (f *Fold) tellOf(id string, c Change, to mirror.Change) {
+	if f.wants(to.Group) {
+		f.emitChange(id, c, to, f.state)
+	}
+}
+
+// emitChange completes c from what happened to an entity. What was deleted or
+// revoked gets its names from the earlier state. Without an id, it makes one.
+func (f *Fold) emitChange(id string, c Change, to mirror.Change, earlier *mirror.State) {
+	c.Group, c.Op, c.Exact = to.Group.String(), f.op, f.known.exact.Has(to.Group)
+	c.Before, c.After = to.Before, to.After
+	own, parents := to.After, f.state
 	switch {
 	case to.Before != nil && to.After != nil:
 		c.Action, c.Changes = Updated, appendDifferences(nil, "", to.Before, to.After)
 	case to.After != nil:
 		c.Action = Created
 	case to.Before != nil:
-		c.Action, own = Deleted, to.Before
+		c.Action, own, parents = Deleted, to.Before, earlier
 	case deletes(c.Kind): // after a loss, a record can be about an entity that is not known
 		c.Action, own = Deleted, c.Record
 	default:
 		c.Action, own = Updated, c.Record
 	}
-	c.Names = f.names(state, to.Group, to.Subject, own)
+	c.Names = f.names(parents, to.Group, to.Subject, own)
 	if to.Group == iggy.Users {
-		had, has := grantsOf(to.Before), grantsOf(to.After)
-		c.Granted, c.Revoked = grantsOnlyIn(has, had, state), grantsOnlyIn(had, has, state)
+		f.compareGrants(&c, own, earlier)
 	}
-	c.Summary = summarize(&c, to.Group, own)
+	c.Summary = telling{Change: &c, group: to.Group, subject: to.Subject, own: own, fold: f}.summary()
 	if id == "" {
 		id = f.out.idFor(string(c.Cause) + string(c.Action) + to.Subject)
 	}
 	f.emit(&Event{ID: id, Subject: to.Subject, Change: &c})
+}
+
+// compareGrants takes what a user has now from own, so that a grant to one who is not known still shows.
+func (f *Fold) compareGrants(c *Change, own []byte, earlier *mirror.State) {
+	had := grantsOf(c.Before)
+	var has []Grant
+	if c.Action != Deleted {
+		has = grantsOf(own)
+	}
+	c.Granted = f.withNames(grantsOnlyIn(has, had), f.state)
+	c.Revoked = f.withNames(grantsOnlyIn(had, has), earlier)
+}
+
+func (f *Fold) withNames(grants []Grant, state *mirror.State) []Grant {
+	for i := range grants {
+		g := &grants[i]
+		g.Stream = nameOf(f.itemBeforeOp(state, iggy.Streams, mirror.Ancestor(g.subject(), 1)))
+		g.Topic = nameOf(f.itemBeforeOp(state, iggy.Topics, mirror.Ancestor(g.subject(), 2)))
+	}
+	return grants
 }

@@ -54,7 +54,7 @@ func TestThePromiseHoldsThroughEveryMishapOfAFeed(t *testing.T) {
 
 // goesOnAlikeFromEachSnapshot compares, up to the next one, with a fold that has read it all.
 func goesOnAlikeFromEachSnapshot(t *testing.T, scope entity.Scope, feed []event.Event) {
-	whole, pool := entity.NewFold(scope), new(entity.Pool)
+	whole := entity.NewFold(scope)
 	var late *entity.Fold
 	began := 0
 	for i, e := range feed {
@@ -69,7 +69,7 @@ func goesOnAlikeFromEachSnapshot(t *testing.T, scope entity.Scope, feed []event.
 			began = i
 		case event.KindCompleted:
 			late = entity.NewFold(scope)
-			late.Share(pool)
+			late.ShareItems()
 			for _, e := range feed[began : i+1] {
 				_ = late.Apply(e, nil)
 			}

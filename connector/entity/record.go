@@ -11,13 +11,19 @@ import (
 	"iggybridge/internal/rawjson"
 )
 
+const handover = "consumer_group_partition_handed_over"
+
+func creates(kind string) bool {
+	return strings.HasSuffix(kind, "_created") || kind == "consumer_group_member_joined" || kind == "session_registered"
+}
+
 func deletes(kind string) bool {
 	return strings.HasSuffix(kind, "_deleted") || kind == "consumer_group_member_left" || kind == "session_closed"
 }
 
 // groupOf returns the group of a record's subject.
 func groupOf(r iggy.Record) iggy.Groups {
-	if r.Kind == "consumer_group_partition_handed_over" {
+	if r.Kind == handover {
 		return iggy.ConsumerGroups
 	}
 	return iggy.GroupNamed(r.Group)
@@ -32,53 +38,86 @@ func recordOf(e *event.Event) (iggy.Record, error) {
 	ordinal, checksum, _ := strings.Cut(rest, "-")
 	r.Op, _ = strconv.ParseUint(op, 10, 64)
 	position, err := strconv.ParseUint(ordinal, 10, 32)
-	if r.Ordinal, r.Checksum = uint32(position), checksum; err != nil || r.Op == 0 || r.Subject == "" || iggy.GroupNamed(r.Group) == 0 {
+	r.Ordinal, r.Checksum = uint32(position), checksum
+	if err != nil || r.Op == 0 || r.Subject == "" || iggy.GroupNamed(r.Group) == 0 {
 		return iggy.ParseRecord(e.Data)
 	}
 	return r, nil
 }
 
-func (f *Fold) change(e *event.Event, reusedSeq bool) {
+func (f *Fold) change(e *event.Event) {
+	if f.staged != nil {
+		f.lose(FeedGap, iggy.Known) // the end marker is missing
+	}
+	if !f.HasBase() {
+		f.tellLoss(event.Initial, f.known.carried)
+	}
 	r, err := recordOf(e)
 	if err != nil {
-		f.lose(UnknownRecord, f.groups)
+		f.lose(UnknownRecord, iggy.Known)
 		return
 	}
 	if e.LogID != f.logID {
-		f.enter(e.LogID, 0)
-		f.lose(event.Reset, f.groups)
+		f.enterLog(e.LogID, 0)
+		f.lose(event.Reset, iggy.Known)
 	}
-	fresh, late := f.folded.admit(r)
-	if !fresh {
+	arrived := f.folded.admit(r)
+	if arrived == again {
 		return
-	} else if reusedSeq || late && f.exact { // the server was restored under a bridge that had not saved its place
-		f.foreign = true
-		f.lose(event.Reset, f.groups)
 	}
 	f.reach(r.Op, e.Time)
-	if f.foreign && f.scope.byName() {
-		return // its ids may be those of anybody's stream, so the next snapshot must tell
+	if arrived == late {
+		f.foldLate(r)
+	} else {
+		f.foldRecord(r)
+	}
+}
+
+// foldLate is for a record from before the newest, so that neither says what names are now.
+func (f *Fold) foldLate(r iggy.Record) {
+	if f.known.exact.Has(iggy.GroupNamed(r.Group)) { // it would have come before, had it been there
+		f.lose(event.Reset, iggy.Known)
+	}
+	clear(f.known.confirmed)
+	f.foldRecord(r)
+	clear(f.known.confirmed)
+}
+
+func (f *Fold) foldRecord(r iggy.Record) {
+	if group := iggy.GroupNamed(r.Group); group != 0 && !f.known.carried.Has(group) {
+		return
+	}
+	if !mirror.CanApply(r) {
+		f.lose(UnknownRecord, spoiledBy(r.Raw))
+		return
+	}
+	replaced, found := f.predecessorOf(r)
+	if found && f.known.exact.Has(replaced.group) && alwaysLogsDeletes.Has(replaced.group) {
+		f.lose(event.Reset, iggy.Known) // no change is missing, so this is another history
+	}
+	if !f.canPlace(r) {
+		return // the next snapshot tells
+	}
+	if found {
+		f.evict(replaced, r.Kind)
+	}
+	if f.entersScope(r) {
+		f.dropUnsureParts(r.Subject)
 	}
 	changes, err := f.state.Plan(r)
 	if err != nil {
-		f.lose(UnknownRecord, f.groups)
+		f.lose(UnknownRecord, spoiledBy(r.Raw))
 		return
 	}
-	if f.evictPredecessors(r) {
-		changes, _ = f.state.Plan(r) // less state gives no more errors
-	}
-	var actor *Actor
-	if f.out.emit != nil {
-		actor = f.actorOf(r)
-	}
-	if r.Kind == "user_deleted" && len(changes) > 0 {
-		f.departed[r.Subject] = departure{changes[len(changes)-1].Before, r.Op}
-	}
-	f.applyRecord(r, actor, changes)
+	changes = slices.DeleteFunc(changes, func(c mirror.Change) bool { return !f.known.carried.Has(c.Group) })
+	f.applyRecord(r, changes)
+	f.departed.note(r.Op, changes)
+	f.known.confirm(r)
+	f.stateLog = f.logID
 }
 
 // applyRecord makes a record's changes, and tells of those that the scope shows.
-func (f *Fold) applyRecord(r iggy.Record, actor *Actor, changes []mirror.Change) {
+func (f *Fold) applyRecord(r iggy.Record, changes []mirror.Change) {
 	if f.out.emit == nil {
 		f.setAll(changes)
 		return
@@ -88,29 +127,15 @@ func (f *Fold) applyRecord(r iggy.Record, actor *Actor, changes []mirror.Change)
 	if groupOf(r) == iggy.Streams {
 		showsAfter = f.scope.HasStream(nameOf(r.Raw))
 	}
-	rename := Change{Cause: CauseScope, Actor: actor}
-	switch known := f.state.Get(iggy.Streams, r.Subject) != nil; {
-	case shown && showsAfter:
-		f.tell(r, actor, changes)
-	case shown:
-		for _, gone := range removals(f.subtree(iggy.Streams, r.Subject)) {
-			f.tellOf("", rename, gone)
-		}
+	switch {
+	case !shown && !showsAfter:
 		f.setAll(changes)
 	case !showsAfter:
-		f.setAll(changes)
-	case deletes(r.Kind): // it got this name while history was lost
-		f.setAll(changes)
-		f.tell(r, actor, nil)
+		f.renameOutOfScope(r, changes)
+	case !shown && f.state.Get(iggy.Streams, r.Subject) != nil:
+		f.renameIntoScope(r, changes)
 	default:
-		if f.setAll(changes); !known {
-			f.tell(r, actor, changes)
-		}
-		for _, item := range f.subtree(iggy.Streams, r.Subject) {
-			if known || item.Subject != r.Subject {
-				f.tellOf("", rename, mirror.Change{Group: item.Group, Subject: item.Subject, After: item.Raw})
-			}
-		}
+		f.tell(r, changes)
 	}
 }
 
@@ -121,99 +146,55 @@ func (f *Fold) setAll(changes []mirror.Change) {
 }
 
 // tell makes the changes one by one, so that each event finds its parents' names.
-func (f *Fold) tell(r iggy.Record, actor *Actor, changes []mirror.Change) {
+func (f *Fold) tell(r iggy.Record, changes []mirror.Change) {
+	actor := f.actorOf(r)
+	changes = f.withOwnSubject(r, changes)
 	own := Change{Cause: CauseRecord, Kind: r.Kind, Actor: actor, Record: r.Raw}
-	if !slices.ContainsFunc(changes, func(c mirror.Change) bool { return c.Subject == r.Subject }) {
-		same := f.state.Get(groupOf(r), r.Subject)
-		unchanged := mirror.Change{Group: groupOf(r), Subject: r.Subject, Before: same, After: same}
-		if deletes(r.Kind) {
-			changes = append(changes, unchanged)
-		} else {
-			changes = slices.Insert(changes, 0, unchanged)
-		}
+	if deletes(r.Kind) {
+		f.countRemoved(&own, groupOf(r), changes[:len(changes)-1])
 	}
-	if deletes(r.Kind) && len(changes) > 1 {
-		own.Removed = map[string]int{}
-		for _, child := range changes[:len(changes)-1] {
-			own.Removed[child.Group.String()]++
-			if child.Group == iggy.Partitions {
-				partitions, _ := parseID(rawjson.Get(child.Before, "partitions_count"))
-				own.partitionsRemoved += uint64(partitions)
-			}
-		}
+	cascade := Change{Cause: CauseCascade, Kind: r.Kind, Actor: actor}
+	if r.Kind == "topic_updated" {
+		cascade.Actor = nil // it resizes nothing, and can only reveal that somebody did
 	}
 	for i, c := range changes {
 		id := f.out.origin + "-" + strconv.Itoa(i)
-		if c.Subject == r.Subject {
+		switch {
+		case c.Subject != r.Subject:
+			f.tellOf(id, cascade, c)
+		case f.scope.Carried().Has(iggy.GroupNamed(r.Group)): // a handover is activity, whatever its subject
 			f.tellOf(id, own, c)
-		} else {
-			f.tellOf(id, Change{Cause: CauseCascade, Kind: r.Kind, Actor: actor}, c)
 		}
 		f.set(c)
 	}
 }
 
-func (f *Fold) tellOf(id string, c Change, to mirror.Change) {
-	if f.wants(to.Group) {
-		f.emitChange(id, c, to, f.state)
+// withOwnSubject adds a change that changes nothing, if a record has none for its own subject.
+func (f *Fold) withOwnSubject(r iggy.Record, changes []mirror.Change) []mirror.Change {
+	if slices.ContainsFunc(changes, func(c mirror.Change) bool { return c.Subject == r.Subject }) {
+		return changes
 	}
+	same := f.state.Get(groupOf(r), r.Subject)
+	unchanged := mirror.Change{Group: groupOf(r), Subject: r.Subject, Before: same, After: same}
+	if deletes(r.Kind) {
+		return append(changes, unchanged)
+	}
+	return slices.Insert(changes, 0, unchanged)
 }
 
-// evictPredecessors deletes what the record shows to be gone, because its id,
-// or that of a parent, now names another entity. It reports whether there was any.
-func (f *Fold) evictPredecessors(r iggy.Record) bool {
-	group, subject := groupOf(r), r.Subject
-	switch {
-	case !f.exact && f.heldUnderOther(r, iggy.Streams, 1, "stream_created_op"):
-		group, subject = iggy.Streams, ancestor(subject, 1)
-	case !f.exact && f.heldUnderOther(r, iggy.Topics, 2, "topic_created_op"):
-		group, subject = iggy.Topics, ancestor(subject, 2)
-	case !f.exact && f.heldUnderOther(r, iggy.Users, 1, "user_created_at"):
-		group, subject = iggy.Users, ancestor(subject, 1)
-	case f.exact && !iggy.Activity.Has(group):
-		return false // without a loss, only a client can take another's place unannounced
-	case agree(f.state.Get(group, subject), r.Raw, identifying[group]...):
-		return false
-	}
-	shown := f.scope.showsStreamOf(f.state, subject)
-	for _, gone := range removals(f.subtree(group, subject)) {
-		if shown {
-			f.tellOf("", Change{Cause: CauseCascade, Kind: r.Kind}, gone)
+// countRemoved notes what went with a deleted entity. An exact event counts only what is exact.
+func (f *Fold) countRemoved(own *Change, group iggy.Groups, children []mirror.Change) {
+	for _, child := range children {
+		if f.known.exact.Has(group) && !f.known.exact.Has(child.Group) {
+			continue
 		}
-		f.set(gone)
+		if own.Removed == nil {
+			own.Removed = map[string]int{}
+		}
+		own.Removed[child.Group.String()]++
+		if child.Group == iggy.Partitions {
+			partitions, _ := parseID(rawjson.Get(child.Before, "partitions_count"))
+			own.partitionsRemoved += uint64(partitions)
+		}
 	}
-	return true
-}
-
-// heldUnderOther reports whether what is known at or under an ancestor of the
-// record's subject belongs to another entity than the record means.
-func (f *Fold) heldUnderOther(r iggy.Record, group iggy.Groups, levels int, field string) bool {
-	if rawjson.Get(r.Raw, field) == nil || groupOf(r) == iggy.Sessions {
-		return false
-	}
-	subject := ancestor(r.Subject, levels)
-	if item := f.state.Get(group, subject); item != nil {
-		return !agree(item, r.Raw, field)
-	}
-	for orphan := range f.state.Items(iggy.Known, subject+"/") {
-		return !agree(orphan.Raw, r.Raw, field)
-	}
-	return false
-}
-
-// subtree lists an entity and all that it holds, parents first.
-func (f *Fold) subtree(group iggy.Groups, subject string) (items []iggy.Item) {
-	if raw := f.state.Get(group, subject); raw != nil {
-		items = append(items, iggy.Item{Group: group, Subject: subject, Raw: raw})
-	}
-	return slices.AppendSeq(items, f.state.Items(iggy.Known, subject+"/"))
-}
-
-// removals returns the deletes of items that are listed parents first, children first.
-func removals(items []iggy.Item) []mirror.Change {
-	changes := make([]mirror.Change, 0, len(items))
-	for _, item := range slices.Backward(items) {
-		changes = append(changes, mirror.Change{Group: item.Group, Subject: item.Subject, Before: item.Raw})
-	}
-	return changes
 }

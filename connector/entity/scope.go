@@ -55,8 +55,22 @@ func (s Scope) showsStreamOf(state *mirror.State, subject string) bool {
 	if !s.byName() {
 		return true
 	}
-	stream := state.Get(iggy.Streams, ancestor(subject, 1))
+	stream := state.Get(iggy.Streams, mirror.Ancestor(subject, 1))
 	return stream != nil && s.HasStream(nameOf(stream))
+}
+
+// shownOf returns the part of a state that [Scope.Streams] lets through.
+func (s Scope) shownOf(state *mirror.State) *mirror.State {
+	if !s.byName() {
+		return state
+	}
+	shown := mirror.New(iggy.Known)
+	for item := range state.Items(inStreams, "") {
+		if s.showsStreamOf(state, item.Subject) {
+			shown.Set(item.Group, item.Subject, item.Raw)
+		}
+	}
+	return shown
 }
 
 func matches(pattern, name string) bool {

@@ -22,56 +22,49 @@ type snapshot struct {
 	highest map[iggy.Groups]string
 }
 
-func groupsNamed(names []string) (groups iggy.Groups) {
-	for _, name := range names {
-		groups |= iggy.GroupNamed(name)
-	}
-	return groups
-}
-
-func (f *Fold) begin(e *event.Event, hole bool) {
+func (f *Fold) begin(e *event.Event, place event.Place) {
 	s := &snapshot{state: f.state.Clone(), highest: map[iggy.Groups]string{}}
 	if json.Unmarshal(e.Data, &s.Started) != nil {
-		f.lose(FeedGap, f.groups)
+		f.lose(FeedGap, iggy.Known)
 		return
 	}
-	reason, lost := s.Reason, groupsNamed(s.Lost)
+	f.known.tracked |= iggy.GroupsNamed(s.Groups)
+	lost := iggy.GroupsNamed(s.Lost)
+	reason := s.Reason
 	if lost == 0 {
-		reason = FeedGap
+		reason = FeedGap // if anything is lost, the marker does not say why
 	}
-	if hole || s.LogID != f.logID {
-		lost |= f.groups
+	followsOn := place == event.InOrder && e.PrevEpoch != "" && s.LogID == f.logID
+	if !followsOn {
+		lost = iggy.Known
 	}
 	if s.LogID != f.logID || s.Reason == event.Reset {
-		f.enter(s.LogID, s.Op)
+		f.enterLog(s.LogID, s.Op)
 	}
-	if lost != 0 {
-		f.lose(reason, lost)
-	}
-	f.dropStaged()
+	f.lose(reason, lost)
 	f.staged = s
 }
 
 func (f *Fold) stage(e *event.Event) {
-	if f.staged == nil {
-		return
-	}
-	f.staged.items++
-	group := iggy.GroupNamed(strings.TrimPrefix(e.Type, event.TypePrefix+"item."))
-	if group == 0 || e.Subject == "" {
-		return // of a newer server
-	} else if !rawjson.IsObject(e.Data) {
-		f.lose(FeedGap, f.groups)
-		return
-	}
 	s := f.staged
-	if e.Subject > s.highest[group] {
-		s.state.RemoveBetween(group, s.highest[group], e.Subject)
-		s.highest[group] = e.Subject
+	if s == nil {
+		return
 	}
-	if !bytes.Equal(s.state.Get(group, e.Subject), e.Data) {
-		subject, raw := f.pool.share(e.Subject, e.Data)
-		s.state.Set(group, subject, raw)
+	s.items++
+	group, subject := iggy.GroupNamed(strings.TrimPrefix(e.Type, event.TypePrefix+"item.")), e.Subject
+	if group == 0 || subject == "" {
+		return // of a newer server
+	}
+	if !rawjson.IsObject(e.Data) {
+		f.lose(FeedGap, iggy.Known)
+		return
+	}
+	if subject > s.highest[group] {
+		s.state.RemoveBetween(group, s.highest[group], subject)
+		s.highest[group] = subject
+	}
+	if !bytes.Equal(s.state.Get(group, subject), e.Data) {
+		s.state.Set(group, subject, f.keep(e.Data))
 	}
 }
 
@@ -82,122 +75,106 @@ func (f *Fold) complete(e *event.Event) {
 	}
 	var end event.Completed
 	if json.Unmarshal(e.Data, &end) != nil || end != (event.Completed{LogID: s.LogID, Op: s.Op, Items: s.items}) {
-		f.lose(FeedGap, f.groups)
+		f.lose(FeedGap, iggy.Known)
 		return
 	}
 	for group := range iggy.Known.Each() {
 		s.state.RemoveBetween(group, s.highest[group], "")
 	}
-	old, based, groups := f.state, f.Based(), groupsNamed(s.Groups)
-	dropped := f.groups &^ groups & f.scope.Carried()
-	f.state, f.groups, f.folded, f.staged = s.state, groups, foldedUpTo(s.Op), nil
-	f.base, f.exact, f.foreign = e.Epoch, true, false
+	groups := iggy.GroupsNamed(s.Groups)
+	dropped := f.known.tracked &^ groups & f.scope.Carried()
+	hadBase := f.HasBase()
+	m := mending{old: f.state, oldLog: f.stateLog, oldGroups: f.known.based}
+
+	f.rebase(e.Epoch, s.state, groups)
+	f.folded = foldedUpTo(s.Op)
 	f.reach(s.Op, e.Time)
 	switch {
-	case !based && old.Len() == 0:
+	case !hadBase && f.unmended.groups == 0:
 		f.list()
-	case !based:
+	case !hadBase:
 		f.resync(s.Reason, 0)
 	case dropped != 0: // what the feed no longer carries was not deleted, but cannot be kept up to date
 		f.resync(event.GroupsChanged, dropped|f.unmended.groups)
 	default:
-		f.mend(old)
+		f.mend(m)
 	}
-	f.unmended, f.departed = loss{}, map[string]departure{}
-	f.forget(old)
+	f.unmended = loss{}
 }
 
-// dropStaged gives up a snapshot that will not be completed.
-func (f *Fold) dropStaged() {
-	if f.staged != nil {
-		f.forget(f.staged.state)
-		f.staged = nil
-	}
-}
-
-// forget takes out of the pool what only another state has.
-func (f *Fold) forget(other *mirror.State) {
-	if f.pool == nil {
-		return
-	}
-	for item := range other.Items(iggy.Known, "") {
-		if f.state.Get(item.Group, item.Subject) == nil {
-			f.pool.share(item.Subject, nil)
-		}
-	}
+// A mending is what was known before a snapshot.
+type mending struct {
+	old       *mirror.State
+	oldLog    string
+	oldGroups iggy.Groups
 }
 
 // mend tells what differs between the old state and the snapshot that replaced it.
-func (f *Fold) mend(old *mirror.State) {
+func (f *Fold) mend(m mending) {
 	if f.out.emit == nil {
 		return
 	}
-	tell := func(c mirror.Change, state *mirror.State) {
+	differences := mirror.Succession
+	if m.oldLog != f.logID {
+		differences = mirror.Replacement
+	}
+	for c := range differences(f.scope.shownOf(m.old), f.scope.shownOf(f.state)) {
 		if !f.wants(c.Group) {
-			return
+			continue
 		}
-		if f.unmended.groups == 0 { // no marker admitted to this loss
-			f.unmended = loss{FeedGap, f.groups & f.scope.Carried()}
-			f.emitGap(f.unmended, false)
+		if !f.unmended.groups.Has(c.Group) { // no marker admitted to this loss
+			f.tellLoss(FeedGap, f.known.carried)
 		}
-		f.emitChange("", Change{Cause: CauseSnapshot}, c, state)
-	}
-	departures, gone := f.departures(old)
-	for _, c := range removals(departures) {
-		tell(c, old)
-	}
-	for item := range f.state.Items(f.scope.Carried(), "") {
-		before := old.Get(item.Group, item.Subject)
-		if gone[item.Subject] || !f.scope.showsStreamOf(old, item.Subject) {
-			before = nil
-		}
-		if f.scope.showsStreamOf(f.state, item.Subject) && !rawjson.Equal(before, item.Raw) {
-			tell(mirror.Change{Group: item.Group, Subject: item.Subject, Before: before, After: item.Raw}, f.state)
-		}
+		f.emitChange("", Change{Cause: CauseSnapshot, finding: f.findingOf(m, c)}, c, m.old)
 	}
 	if f.unmended.groups != 0 {
 		f.emitSynced()
 	}
 }
 
-// departures lists, parents first, the entities that the scope showed in the
-// old state and no longer does. One that was replaced leaves with all of its
-// children, even those that look the same as their successors.
-func (f *Fold) departures(old *mirror.State) (items []iggy.Item, gone map[string]bool) {
-	gone = map[string]bool{}
-	for item := range old.Items(iggy.Known, "") {
-		if !f.scope.showsStreamOf(old, item.Subject) {
-			continue
-		}
-		now := f.state.Get(item.Group, item.Subject)
-		same := now != nil && (bytes.Equal(item.Raw, now) || agree(item.Raw, now, identifying[item.Group]...))
-		orphaned := gone[ancestor(item.Subject, 1)] || gone[ancestor(item.Subject, 2)] || gone[ancestor(item.Subject, 3)]
-		if !same || orphaned || !f.scope.showsStreamOf(f.state, item.Subject) {
-			items, gone[item.Subject] = append(items, item), true
-		}
+// findingOf says what can be claimed about a difference that a snapshot shows.
+func (f *Fold) findingOf(m mending, c mirror.Change) finding {
+	stream := mirror.Ancestor(c.Subject, 1)
+	streamRemains := m.oldLog == f.logID &&
+		mirror.SameEntity(iggy.Streams, m.old.Get(iggy.Streams, stream), f.state.Get(iggy.Streams, stream))
+	switch {
+	case streamRemains && f.scope.showsStreamOf(m.old, stream) != f.scope.showsStreamOf(f.state, stream):
+		return crossedScope
+	case c.Before == nil && (f.scope.byName() || !m.oldGroups.Has(c.Group)):
+		return found // it may be older than the loss
+	case f.unmended.reason == event.Reset:
+		return maybeRestored
 	}
-	return items, gone
+	return missed
 }
 
 // List tells of the present state, for a consumer that begins here: the initial
-// events, synced, and a gap if one is still to be mended. With a reason, a gap
-// with Resync comes first. The ids begin with id, which must be unique and hold no dot.
+// events and synced. During a loss its gap comes before them, and again after,
+// since it is still to be mended. With a reason, a gap with Resync comes first.
+// The ids begin with id, which must be unique and hold no dot.
 func (f *Fold) List(id string, reason event.Reason, emit func(*Event) error) error {
 	f.out = output{emit: emit, time: f.time, origin: id}
-	if reason == "" {
-		f.list()
-	} else {
+	gap := f.Gap()
+	switch {
+	case reason != "":
 		f.resync(reason, 0)
+	case gap != nil:
+		f.emit(&Event{ID: id + "-gap", Gap: gap})
+		f.list()
+	default:
+		f.list()
 	}
-	if f.unmended.groups != 0 {
-		f.emitGap(f.unmended, false)
+	if gap != nil {
+		f.emitGap(gap)
 	}
 	return f.out.finish()
 }
 
 // resync names the lost groups or, without any, all that are carried.
 func (f *Fold) resync(reason event.Reason, lost iggy.Groups) {
-	f.emitGap(loss{reason, cmp.Or(lost, f.groups&f.scope.Carried(), f.scope.Carried())}, true)
+	gap := NewGap(reason, cmp.Or(lost, f.known.tracked&f.scope.Carried(), f.scope.Carried()))
+	gap.Resync = true
+	f.emitGap(gap)
 	f.list()
 }
 
@@ -207,7 +184,7 @@ func (f *Fold) list() {
 			return
 		}
 		if f.scope.showsStreamOf(f.state, item.Subject) {
-			f.emitChange("", Change{Cause: CauseInitial}, mirror.Change{Group: item.Group, Subject: item.Subject, After: item.Raw}, f.state)
+			f.tellOf("", Change{Cause: CauseInitial}, mirror.Change{Group: item.Group, Subject: item.Subject, After: item.Raw})
 		}
 	}
 	f.emitSynced()

@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/mirror"
 	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
@@ -21,7 +23,7 @@ func (t telling) traits() string {
 	switch t.group {
 	case iggy.Users:
 		if len(t.Granted) > 0 {
-			return ", with " + listGrants(t.Granted)
+			return ", with " + t.listGrants(t.Granted)
 		}
 	case iggy.ConsumerGroupMembers:
 		return ", holding " + partitionList(rawjson.Get(t.own, "partition_ids"))
@@ -67,15 +69,14 @@ func (t telling) update() string {
 	for _, d := range t.Changes {
 		switch {
 		case d.Path == "/name" || d.Path == "/username":
-			old := *t.Change
-			old.Names = t.Names.with(t.group, rawjson.Text(d.From))
-			clauses, thing = append(clauses, "renamed "+telling{&old, t.group, t.own}.thing()+" to "+value(d.To)), "it"
+			clauses = append(clauses, "renamed "+t.underName(rawjson.Text(d.From)).thing()+" to "+value(d.To))
+			thing = "it"
 		case d.Path == "/status" && rawjson.Text(d.To) == "inactive":
 			clauses = append(clauses, "deactivated "+it())
 		case d.Path == "/status" && rawjson.Text(d.To) == "active":
 			clauses = append(clauses, "activated "+it())
 		case d.Path == "/partitions_count":
-			thing = telling{t.Change, iggy.Topics, t.own}.thing()
+			thing = t.thingOf(iggy.Topics)
 			clauses = append(clauses, "resized "+it()+" from "+value(d.From)+" to "+count(value(d.To), "partition"))
 		case d.Path == "/partition_ids":
 			clauses = append(clauses, "moved "+it()+" from "+partitionList(d.From)+" to "+partitionList(d.To))
@@ -88,10 +89,10 @@ func (t telling) update() string {
 		}
 	}
 	if len(t.Granted) > 0 {
-		clauses = append(clauses, "granted "+listGrants(t.Granted)+" to "+it())
+		clauses = append(clauses, "granted "+t.listGrants(t.Granted)+" to "+it())
 	}
 	if len(t.Revoked) > 0 {
-		clauses = append(clauses, "revoked "+listGrants(t.Revoked)+" from "+it())
+		clauses = append(clauses, "revoked "+t.listGrants(t.Revoked)+" from "+it())
 	}
 	if settings = append(options, settings...); len(settings) > 0 {
 		clauses = append(clauses, "changed "+it()+": "+enumerate(settings, mostListed))
@@ -106,16 +107,46 @@ func (t telling) update() string {
 	}
 }
 
-func (n Names) with(group iggy.Groups, name string) Names {
-	switch group {
+// underName returns the telling of an entity that has another name.
+func (t telling) underName(name string) telling {
+	t.Change = new(*t.Change)
+	switch t.group {
 	case iggy.Streams:
-		n.Stream = name
+		t.Names.Stream = name
 	case iggy.Topics:
-		n.Topic = name
+		t.Names.Topic = name
 	case iggy.Users:
-		n.User = name
+		t.Names.User = name
 	}
-	return n
+	return t
+}
+
+// outcome tells what an update's record itself shows: how the entity is now, and not what differs.
+func (t telling) outcome() string {
+	switch t.Kind {
+	case "partitions_changed":
+		return "resized " + t.thingOf(iggy.Topics) + " to " + count(t.recordField("partitions_count"), "partition")
+	case "user_permissions_updated":
+		return "set the permissions of " + t.thing() + ", who now has " + t.allGrants()
+	case "user_updated":
+		return "updated " + t.thing() + ", who is now " + quote.Word(text(t.Record, "status")) + " and has " + t.allGrants()
+	}
+	var chosen []string
+	for name, option := range rawjson.Members(rawjson.Get(t.Record, "options")) {
+		if string(rawjson.Get(option, "explicit")) == "true" {
+			chosen = append(chosen, quote.Word(string(name))+" "+optionValue(option))
+		}
+	}
+	if chosen == nil {
+		return "updated " + t.thing()
+	}
+	return "updated " + t.thing() + ", which now has " + enumerate(chosen, mostListed)
+}
+
+// allGrants lists a user's permissions. Those that were not known come first, so that a long list does not hide them.
+func (t telling) allGrants() string {
+	kept := t.fold.withNames(grantsOnlyIn(grantsOf(t.Record), t.Granted), t.fold.state)
+	return cmp.Or(t.listGrants(slices.Concat(t.Granted, kept)), "no permissions")
 }
 
 func (t telling) optionChanges() (changes []string) {
@@ -141,36 +172,37 @@ func (t telling) optionChanges() (changes []string) {
 
 func optionValue(option []byte) string { return quote.Word(text(option, "value")) }
 
-// listGrants gathers the grants on one stream or topic, which come together.
-func listGrants(grants []Grant) string {
-	var places []string
-	for len(grants) > 0 {
-		first, flags := grants[0], []string(nil)
-		for ; len(grants) > 0 && grants[0].subject() == first.subject(); grants = grants[1:] {
-			flags = append(flags, quote.Word(grants[0].Permission))
+// listGrants gathers the grants on each stream or topic.
+func (t telling) listGrants(grants []Grant) string {
+	var places []Grant
+	flags := map[string][]string{}
+	for _, g := range grants {
+		subject := g.subject()
+		if flags[subject] == nil {
+			places = append(places, g)
 		}
-		places = append(places, enumerate(flags, len(flags))+first.place())
+		flags[subject] = append(flags[subject], quote.Word(g.Permission))
 	}
-	if len(places) > mostListed {
-		places = append(places[:mostListed], fmt.Sprintf("rights on %d more", len(places)-mostListed))
+	var parts []string
+	for _, g := range places[:min(len(places), mostListed)] {
+		set := flags[g.subject()]
+		parts = append(parts, enumerate(set, len(set))+" on "+t.placeOf(g))
 	}
-	return strings.Join(places, ", and ")
+	if more := len(places) - mostListed; more > 0 {
+		parts = append(parts, fmt.Sprintf("rights on %d more", more))
+	}
+	return strings.Join(parts, ", and ")
 }
 
-func (g Grant) place() string {
-	named := func(name string, id *uint32) string {
-		if name == "" {
-			return strconv.FormatUint(uint64(*id), 10)
-		}
-		return strconv.Quote(name)
+func (t telling) placeOf(g Grant) string {
+	if g.StreamID == nil {
+		return "the whole server"
 	}
-	switch {
-	case g.StreamID == nil:
-		return " on the whole server"
-	case g.TopicID == nil:
-		return " on stream " + named(g.Stream, g.StreamID)
+	stream := "stream " + t.label(iggy.Streams, mirror.Ancestor(g.subject(), 1), g.Stream, fmt.Sprint(*g.StreamID))
+	if g.TopicID == nil {
+		return stream
 	}
-	return " on topic " + named(g.Topic, g.TopicID) + " of stream " + named(g.Stream, g.StreamID)
+	return "topic " + t.label(iggy.Topics, g.subject(), g.Topic, fmt.Sprint(*g.TopicID)) + " of " + stream
 }
 
 func partitionList(array []byte) string {

@@ -68,6 +68,14 @@ func (e *Event) set(attribute, value []byte) (err error) {
 		e.PrevEpoch, err = decodeText(value)
 	case "prevseq":
 		e.PrevSeq, err = decodeCount(value)
+	case "reason":
+		var reason string
+		reason, err = decodeText(value)
+		e.Reason = Reason(reason)
+	case "groups":
+		e.Groups, err = decodeText(value)
+	case "lost":
+		e.Lost, err = decodeText(value)
 	case "data":
 		e.Data = bytes.Clone(value)
 	}

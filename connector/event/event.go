@@ -81,13 +81,21 @@ type Event struct {
 	Epoch string `json:"epoch"`
 	Seq   uint64 `json:"seq,string"`
 	// PrevEpoch and PrevSeq name the last event before the one with Seq 1, if the bridge knew one.
-	PrevEpoch string          `json:"prevepoch"`
-	PrevSeq   uint64          `json:"prevseq,string"`
-	Data      json.RawMessage `json:"data"`
+	PrevEpoch string `json:"prevepoch"`
+	PrevSeq   uint64 `json:"prevseq,string"`
+	// Reason, Groups and Lost are set on a change that opens an epoch. [Event.Opening] reads them.
+	Reason Reason `json:"reason,omitempty"`
+	Groups string `json:"groups,omitempty"`
+	Lost   string `json:"lost,omitempty"`
+
+	Data json.RawMessage `json:"data"`
 }
 
 // Kind returns the kind of the event's type.
 func (e *Event) Kind() Kind { return KindOf(e.Type) }
+
+// OfRoute reports whether a route sent the event, rather than the feed.
+func (e *Event) OfRoute() bool { return strings.HasPrefix(e.Type, EntityPrefix) }
 
 // Encode returns the event as JSON. Data is spliced in unchecked and unchanged.
 func (e *Event) Encode() []byte {
@@ -111,6 +119,9 @@ func (e *Event) Append(b []byte) []byte {
 	b = appendCount(b, `,"seq":"`, e.Seq)
 	b = appendText(b, `,"prevepoch":`, e.PrevEpoch)
 	b = appendCount(b, `,"prevseq":"`, e.PrevSeq)
+	b = appendText(b, `,"reason":`, string(e.Reason))
+	b = appendText(b, `,"groups":`, e.Groups)
+	b = appendText(b, `,"lost":`, e.Lost)
 	b = append(append(b, `,"data":`...), e.Data...)
 	return append(b, '}')
 }

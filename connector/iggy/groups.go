@@ -48,6 +48,14 @@ func GroupNamed(name string) Groups {
 	return 0
 }
 
+// GroupsNamed returns the groups with these names. It passes over those that this version does not know.
+func GroupsNamed(names []string) (groups Groups) {
+	for _, name := range names {
+		groups |= GroupNamed(name)
+	}
+	return groups
+}
+
 // ParseGroups reads a comma list of group names, in which "resource",
 // "activity" and "all" stand for their sets. It adds no parents.
 func ParseGroups(list string) (Groups, error) {

@@ -40,6 +40,19 @@ func (s *State) Plan(r iggy.Record) ([]Change, error) {
 	return p.changes, nil
 }
 
+// CanApply reports whether this version understands a record.
+func CanApply(r iggy.Record) bool {
+	switch r.Kind {
+	case "partitions_changed", "consumer_group_partition_handed_over", "user_permissions_updated":
+		_, err := nothing.Plan(r) // only these need more of their body than their ids
+		return err == nil
+	}
+	return r.Subject != ""
+}
+
+// nothing is a state that stays empty.
+var nothing = New(0)
+
 // A plan gathers the changes of one record before any of them is made.
 type plan struct {
 	state   *State

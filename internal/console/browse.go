@@ -62,7 +62,7 @@ func (c *console) browse(ctx context.Context, here address) (any, error) {
 		here = here.With("at", history.FormatTime(page.At.Time))
 	}
 	return page, c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) error {
-		state, err := f.StateAt(ctx, page.At)
+		state, err := f.StateAt(ctx, page.At, iggy.Resource)
 		if err != nil {
 			return err
 		}
@@ -140,7 +140,9 @@ func (b browser) linkTo(e history.Entity) link {
 func (b browser) addList(group iggy.Groups, list []history.Entity, columns []string, row func(history.Entity) []link) {
 	title := history.Noun(group) + "s"
 	empty := "There were no " + title + "."
-	if !b.state.Groups.Has(group) {
+	if b.state.Lost.Has(group) {
+		empty = "The " + title + " are not known, since this moment is inside a loss of their history."
+	} else if !b.state.Groups.Has(group) {
 		empty = "The feed does not carry " + title + ": add " + group.String() + " to BRIDGE_GROUPS."
 	} else if b.here.Get("q") != "" {
 		empty = "No name holds that text. Try a shorter one, or another moment."
@@ -154,6 +156,9 @@ func (b browser) named(parent history.Entity, group iggy.Groups) []history.Entit
 }
 
 func (b browser) count(parent history.Entity, group iggy.Groups) string {
+	if b.state.Lost.Has(group) {
+		return "not known"
+	}
 	if !b.state.Groups.Has(group) {
 		return "not carried"
 	}

@@ -5,7 +5,6 @@ package feedseek
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"iter"
 	"time"
@@ -19,6 +18,8 @@ var ErrNone = errors.New("the feed holds no such snapshot")
 
 // A Snapshot is the start marker of a rebuild that was completed. Whether the
 // broker has lost events from its middle shows only when it is read.
+//
+// The first event of a feed that begins at op 1 serves as one too: the server was empty before it.
 type Snapshot struct {
 	event.Started
 	Source, Epoch string
@@ -32,7 +33,16 @@ type Snapshot struct {
 func All(ctx context.Context, feed delivery.FeedReader) iter.Seq2[Snapshot, error] {
 	return func(yield func(Snapshot, error) bool) {
 		for run, err := range runs(ctx, feed) {
-			if s, whole := run.snapshot(); (whole || err != nil) && !yield(s, err) {
+			var s Snapshot
+			found := false
+			if err == nil {
+				s, found, err = run.base(ctx, feed)
+			}
+			if err != nil {
+				yield(Snapshot{}, err)
+				return
+			}
+			if found && !yield(s, nil) {
 				return
 			}
 		}
@@ -104,45 +114,42 @@ const maxSkew = time.Hour
 // t. It was sent by then, or is followed by a change from then, and it holds
 // the effect of no change that Iggy dates after t.
 func AtTime(ctx context.Context, feed delivery.FeedReader, t time.Time) (Snapshot, error) {
-	var candidates []run
+	type candidate struct {
+		Snapshot
+		run run
+	}
+	var candidates []candidate
 	for run, err := range runs(ctx, feed) {
-		var last Stored
-		if err == nil {
-			last, err = run.lastCounted(ctx, feed)
-		}
 		if err != nil {
 			return Snapshot{}, err
 		}
-		changed := last.Kind() == event.KindChange
-		if changed && last.Time.After(t) {
+		s, found, err := run.base(ctx, feed)
+		if err != nil {
+			return Snapshot{}, err
+		}
+		run.last, err = run.lastCounted(ctx, feed)
+		if err != nil {
+			return Snapshot{}, err
+		}
+		changed := run.last.Kind() == event.KindChange
+		if changed && run.last.Time.After(t) {
 			candidates = nil
 		}
-		if _, whole := run.snapshot(); whole {
-			run.last = last
-			candidates = append(candidates, run)
-			if changed && !last.Time.After(t) || t.Sub(run.first.Time) > maxSkew {
-				break
-			}
+		if !found {
+			continue
+		}
+		candidates = append(candidates, candidate{s, run})
+		if changed && !run.last.Time.After(t) || t.Sub(s.Time) > maxSkew {
+			break
 		}
 	}
-	for _, run := range candidates {
-		s, _ := run.snapshot()
-		if !s.Time.After(t) {
-			return s, nil
+	for _, c := range candidates {
+		if !c.Time.After(t) {
+			return c.Snapshot, nil
 		}
-		if first, err := run.firstChange(ctx, feed); err != nil || first.exists() && !first.Time.After(t) {
-			return s, err
+		if first, err := c.run.firstChange(ctx, feed); err != nil || first.exists() && !first.Time.After(t) {
+			return c.Snapshot, err
 		}
 	}
 	return Snapshot{}, ErrNone
-}
-
-// snapshot returns the snapshot that the run opens with, if it is whole. Its last
-// event tells: whatever follows an interruption is in another epoch.
-func (r run) snapshot() (s Snapshot, whole bool) {
-	if end := r.last.Kind(); r.first.Kind() != event.KindStarted || end == event.KindStarted || end == event.KindItem {
-		return Snapshot{}, false
-	}
-	s = Snapshot{Source: r.first.Source, Epoch: r.first.Epoch, Offset: r.first.Offset, Time: r.first.Time}
-	return s, json.Unmarshal(r.first.Data, &s.Started) == nil
 }

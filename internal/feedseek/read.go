@@ -2,9 +2,11 @@ package feedseek
 
 import (
 	"context"
+	"strconv"
 
 	"iggybridge/connector/event"
 	"iggybridge/internal/delivery"
+	"iggybridge/internal/rawjson"
 )
 
 // A Stored is an event and its offset. The zero value stands for none.
@@ -13,13 +15,71 @@ type Stored struct {
 	Offset int64
 }
 
-// Read visits the events of a range. It leaves out whatever else somebody has put among them.
+func (s Stored) exists() bool { return s.Epoch != "" }
+
+// count returns how many events its epoch has had with s.
+func (s Stored) count() uint64 {
+	if s.Kind() == event.KindHeartbeat {
+		return s.number("last_seq")
+	}
+	return s.Seq
+}
+
+// predecessors returns how many events of its epoch came before s, at least.
+func (s Stored) predecessors() int64 {
+	count := s.count()
+	if s.Seq > 0 {
+		count--
+	}
+	return int64(min(count, uint64(s.Offset)))
+}
+
+func (s Stored) op() uint64 { return s.number("op") }
+
+func (s Stored) number(field string) uint64 {
+	n, _ := strconv.ParseUint(string(rawjson.Get(s.Data, field)), 10, 64) // what is no number counts as zero
+	return n
+}
+
+// Read visits the events of a range. It leaves out the messages that are no events.
 func Read(ctx context.Context, feed delivery.FeedReader, from, to int64, visit func(Stored) error) error {
 	return feed.ReadFeed(ctx, from, to, func(offset int64, message []byte) error {
 		if e, err := event.Decode(message); err == nil {
 			return visit(Stored{e, offset})
 		}
 		return nil
+	})
+}
+
+// readOwn is like [Read], and also leaves out the events of routes.
+func readOwn(ctx context.Context, feed delivery.FeedReader, from, to int64, visit func(Stored) error) error {
+	if from >= to {
+		return nil
+	}
+	return Read(ctx, feed, from, to, func(s Stored) error {
+		if s.OfRoute() {
+			return nil
+		}
+		return visit(s)
+	})
+}
+
+// OfSource returns a feed without the events of other sources.
+func OfSource(feed delivery.FeedReader, source string) delivery.FeedReader {
+	return oneSource{feed, source}
+}
+
+type oneSource struct {
+	delivery.FeedReader
+	source string
+}
+
+func (f oneSource) ReadFeed(ctx context.Context, from, to int64, visit func(int64, []byte) error) error {
+	return f.FeedReader.ReadFeed(ctx, from, to, func(offset int64, message []byte) error {
+		if string(rawjson.Unquote(rawjson.Get(message, "source"))) != f.source {
+			return nil
+		}
+		return visit(offset, message)
 	})
 }
 

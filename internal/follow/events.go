@@ -19,8 +19,8 @@ import (
 
 // A renderer makes the messages of one kind of destination: events, or keys.
 type renderer interface {
-	// change queues a record that the position has just passed.
-	change(r iggy.Record) error
+	// change queues a record of a page, which the position has just passed.
+	change(r iggy.Record, page iggy.Page) error
 	// pause is called after each whole page.
 	pause(after logbuffer.Answer)
 	// prepare is called before a snapshot is listed.
@@ -47,9 +47,27 @@ func (r *eventRenderer) number(e event.Event) delivery.Message {
 	return delivery.MessageOf(&e)
 }
 
-func (r *eventRenderer) change(record iggy.Record) error {
-	r.put(r.number(event.Change(record)))
+func (r *eventRenderer) change(record iggy.Record, page iggy.Page) error {
+	e := event.Change(record)
+	r.Feed.Open()
+	if r.Feed.Seq == 0 {
+		e.SetOpening(r.opening(r.beginsAtOp1(record, page)))
+	}
+	if !mirror.CanApply(record) {
+		r.askForMend()
+	}
+	r.put(r.number(e))
 	return nil
+}
+
+// beginsAtOp1 is for the feed's first record. It reports whether the page's groups have had none before it.
+func (r *eventRenderer) beginsAtOp1(first iggy.Record, page iggy.Page) bool {
+	if first.Op == 1 && first.Ordinal == 0 {
+		return true
+	}
+	// Op 1 creates a user, which the feed may not carry.
+	fromEarliest := r.cfg.From == iggy.Earliest && r.Position.Start == 0 && r.Position.Since == 0
+	return fromEarliest && lastEvicted(page) == 0
 }
 
 // pause sends a heartbeat if the feed had been quiet for long enough when the page was asked for.
@@ -77,29 +95,33 @@ func (r *eventRenderer) delivered(ctx context.Context) (*mirror.State, error) {
 	if err := r.out.Flush(); err != nil {
 		return nil, err
 	}
-	base, err := feedseek.Newest(ctx, r.feed)
+	feed := feedseek.OfSource(r.feed, r.cfg.Source)
+	base, err := feedseek.Newest(ctx, feed)
 	if err != nil {
 		return nil, err
 	}
 	fold, last := entity.NewFold(entity.Scope{}), progress.Feed{}
+	take := func(e feedseek.Stored) error {
+		if !fold.Place(&e.Event).Ignored() {
+			last = progress.Feed{Epoch: e.Epoch, Seq: cmp.Or(e.Seq, last.Seq)}
+		}
+		return fold.Apply(e.Event, nil)
+	}
 	// Kafka acknowledges a commit a little before it can be read.
 	for from, wait := base.Offset, time.Millisecond; last.Epoch != r.Feed.Epoch || last.Seq < r.Feed.Seq; wait *= 4 {
 		if wait > 2*time.Second {
 			return nil, errors.New("its last events cannot be read")
 		}
 		delivery.Sleep(ctx, wait, nil)
-		_, end, err := r.feed.Offsets(ctx)
+		_, end, err := feed.Offsets(ctx)
 		if err == nil && from < end {
-			err = feedseek.Read(ctx, r.feed, from, end, func(e feedseek.Stored) error {
-				last = progress.Feed{Epoch: e.Epoch, Seq: cmp.Or(e.Seq, last.Seq)}
-				return fold.Apply(e.Event, nil)
-			})
+			err = feedseek.Read(ctx, feed, from, end, take)
 		}
 		if from = end; err != nil {
 			return nil, err
 		}
 	}
-	if !fold.Exact() || fold.LogID() != r.Position.LogID {
+	if fold.Lost().Has(iggy.Activity) || fold.LogID() != r.Position.LogID {
 		return nil, errors.New("it does not show the present state exactly")
 	}
 	return fold.State(), nil

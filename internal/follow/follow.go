@@ -88,7 +88,7 @@ func (t *term) act(ctx context.Context) error {
 		return t.readEarly(ctx)
 	case t.listing.ended():
 		return t.finishRebuild(ctx)
-	case t.Rebuild.Owed() && t.listing == nil && !time.Now().Before(t.rebuildAfter):
+	case t.Rebuild.Owed() && t.listing == nil && !time.Now().Before(t.rebuildAfter) && !t.mendMustWait():
 		t.beginRebuild(ctx)
 	case t.state() == awaitingSnapshot:
 		t.awaitListing(ctx)
@@ -220,7 +220,7 @@ func (t *term) publish(answer logbuffer.Answer, limit uint64) error {
 				"upgrade the bridge, or set BRIDGE_UNKNOWN_RECORDS=forward", r.Op, r.Group, r.Kind)
 		}
 		t.Position.Pass(r)
-		if err := t.render.change(r); err != nil {
+		if err := t.render.change(r, answer.Page); err != nil {
 			t.abandon(event.Requested, 0)
 			t.save()
 			t.postponeRebuild(err)

@@ -51,6 +51,9 @@ type Follower struct {
 
 	// requests counts those for a rebuild until a term has committed to them.
 	requests atomic.Int64
+	// mendRequested means that a route has met a hole in the feed.
+	mendRequested atomic.Bool
+	mends         mendSchedule
 	// wake ends a wait for the log.
 	wake chan struct{}
 
@@ -89,6 +92,13 @@ func (f *Follower) Open(log *logbuffer.Log) (closeReaders func()) {
 // RequestRebuild may be called at any time.
 func (f *Follower) RequestRebuild() {
 	f.requests.Add(1)
+	f.interrupt()
+}
+
+// RequestMend asks for a snapshot on behalf of a reader that cannot go on
+// exactly. Such requests are served more and more rarely. It may be called at any time.
+func (f *Follower) RequestMend() {
+	f.mendRequested.Store(true)
 	f.interrupt()
 }
 

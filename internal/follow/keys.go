@@ -34,7 +34,7 @@ type keyRenderer struct {
 	synced bool
 }
 
-func (r *keyRenderer) change(record iggy.Record) error {
+func (r *keyRenderer) change(record iggy.Record, _ iggy.Page) error {
 	if !r.synced {
 		return nil
 	}

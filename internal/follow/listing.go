@@ -6,6 +6,7 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/delivery"
+	"iggybridge/internal/progress"
 )
 
 // A listing reads the state on a goroutine of its own, so that changes keep flowing.
@@ -14,6 +15,8 @@ type listing struct {
 	// resourcesOnly leaves out the activity groups. Iggy ends a listing whose
 	// anchor has left a ring that it selects, and the resource ring lasts longer.
 	resourcesOnly bool
+	// lacksResource means that the feed has published no resource record of the history that it lists.
+	lacksResource bool
 
 	began time.Time
 	stop  func()
@@ -45,11 +48,38 @@ func (l *listing) read(ctx context.Context, q iggy.Query, listed func(items int)
 		return err
 	}
 	l.snapshot, q.LogID, q.MinHead = newSnapshot(q.Groups, start.Next), start.LogID, start.HeadOp
+	if l.lacksResource {
+		q.MinHead = max(q.MinHead, l.findLastResource(ctx, q))
+	}
 	if l.resourcesOnly {
 		q.Groups &= iggy.Resource
 	}
 	l.head, err = l.snapshot.list(ctx, l.source, q, listed)
 	return err
+}
+
+// findLastResource reads to the end of the resource history, and returns the head that it saw.
+//
+// A server that was restored can answer "expired" rather than "reset". A rescue
+// tells the two apart by meeting this record again, or else it would call
+// another history's resources exact. If this fails, the next snapshot tries again.
+func (l *listing) findLastResource(ctx context.Context, q iggy.Query) (head uint64) {
+	q.From, q.Groups, q.Limit = iggy.Earliest, q.Groups&iggy.Resource, iggy.MaxLimit
+	for {
+		answer, err := l.source.reader.Ask(ctx, q)
+		if err != nil || answer.Status != iggy.OK || answer.Damage != nil {
+			l.snapshot.lastResource = progress.Mark{}
+			return 0
+		}
+		for _, r := range answer.Records {
+			l.snapshot.pass(r)
+		}
+		// The replay sees whatever is newer than the listing's start.
+		if !answer.HasMore || l.snapshot.lastResource.Op >= q.MinHead {
+			return answer.HeadOp
+		}
+		q.From, q.After = "", answer.Next
+	}
 }
 
 func (l *listing) ended() bool {

@@ -8,6 +8,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/mirror"
 	"iggybridge/internal/delivery"
 )
 
@@ -26,8 +27,11 @@ func (t *term) noteReasonsToRebuild(ctx context.Context) error {
 	if t.Groups != t.groups() {
 		t.Rebuild.Owe(event.GroupsChanged, t.groups()&^t.Groups)
 	}
-	if t.rebuildInterval > 0 && t.state() == following && time.Since(t.Rebuild.Last) >= t.rebuildInterval {
+	if t.periodicIsDue() {
 		t.Rebuild.Owe(event.Periodic, 0)
+	}
+	if t.mendRequested.Swap(false) {
+		t.askForMend()
 	}
 	requests := t.requests.Load()
 	if requests == 0 {
@@ -40,12 +44,17 @@ func (t *term) noteReasonsToRebuild(ctx context.Context) error {
 	}
 	t.Rebuild.Owe(event.Requested, 0)
 	t.rebuildAfter = time.Time{}
+	t.mends.settle()
 	t.save()
 	if err := t.out.Flush(); err != nil {
 		return err
 	}
 	t.requests.Add(-requests)
 	return nil
+}
+
+func (t *term) periodicIsDue() bool {
+	return t.rebuildInterval > 0 && t.state() == following && time.Since(t.Rebuild.Last) >= t.rebuildInterval
 }
 
 // groups are those that the destination is to have. Keys can be kept only for the known ones.
@@ -63,6 +72,7 @@ func (t *term) beginRebuild(ctx context.Context) {
 		return
 	}
 	l := &listing{source: &snapshotSource{reader: t.spare}, resourcesOnly: t.listingsExpire && t.knowsActivity()}
+	l.lacksResource = t.keys == nil && (t.Position.Resource.Checksum == "" || t.Groups != t.groups())
 	if !t.hasPlace() {
 		l.source.health = t.health
 		t.reader.Hold(iggy.Query{})
@@ -143,6 +153,9 @@ func (t *term) finishRebuild(ctx context.Context) error {
 	case errors.Is(l.err, errOtherHistory) && t.Position.LogID != "" && !t.hasPlace():
 		return t.historyChanged() // with a place, the feed finds this out after the changes that were kept
 	}
+	if errors.Is(l.err, mirror.ErrNotUnderstood) && t.mends.isOwed() {
+		t.mends.tried(time.Now())
+	}
 	t.dropListing()
 	t.postponeRebuild(l.err)
 	return nil
@@ -194,6 +207,11 @@ func (t *term) publishSnapshot(ctx context.Context, l *listing) error {
 	t.dropListing()
 	t.beginSnapshot(s, t.groups())
 	t.own[s.LogID] = true
+	t.mendRequested.Store(false)
+	if t.mends.isOwed() {
+		t.mends.tried(time.Now())
+		t.mends.settle()
+	}
 	t.unfinished++
 	t.rebuildRetry.Reset()
 	t.monitor.Recovered(delivery.CauseRebuild)

@@ -9,6 +9,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/delivery"
+	"iggybridge/internal/feedseek"
 	"iggybridge/internal/progress"
 )
 
@@ -102,14 +103,17 @@ func (f *Follower) serverKnows(ctx context.Context, c checkpoint.Checkpoint) boo
 // that can be shown to be stored are published again, before a marker.
 func (f *Follower) afterMismatch(ctx context.Context, t delivery.Takeover, m machine) (machine, error) {
 	var tail feedTail
-	if t.Feed != nil {
+	if feed := t.Feed; feed != nil {
+		if t.Checkpoint.Exists() { // without one, the source may have been changed since
+			feed = feedseek.OfSource(feed, f.cfg.Source)
+		}
 		var err error
-		if tail, err = readTail(ctx, t.Feed, m.Feed); err != nil {
+		if tail, err = readTail(ctx, feed, m.Feed); err != nil {
 			return m, fmt.Errorf("the destination does not match its checkpoint, and its last events cannot be read: %w", err)
 		}
 	}
 	if beyond, ok := tail.after(m.Feed); ok && t.Checkpoint.Exists() {
-		f.cfg.Logger.Warn("the destination holds events beyond its checkpoint: going on after them", "epoch", m.Feed.Epoch, "seq", tail.end().Seq)
+		f.cfg.Logger.Warn("the destination holds events beyond its checkpoint: going on after those that are this feed's", "epoch", m.Feed.Epoch, "seq", tail.end().Seq)
 		f.saved = new(m.Position)
 		for _, e := range beyond {
 			m.passStored(e)

@@ -9,6 +9,7 @@ import (
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
 	"iggybridge/internal/logbuffer"
+	"iggybridge/internal/progress"
 )
 
 var (
@@ -25,6 +26,15 @@ type Snapshot struct {
 
 	groups iggy.Groups
 	cursor iggy.Cursor // at or before Op
+	// lastResource is the last resource record up to Op, if one was seen.
+	lastResource progress.Mark
+}
+
+// pass notes a record that the snapshot has the effect of.
+func (s *Snapshot) pass(r iggy.Record) {
+	if mark := progress.MarkOf(r); iggy.Resource.Has(iggy.GroupNamed(r.Group)) && s.lastResource.Before(mark) {
+		s.lastResource = mark
+	}
 }
 
 // TakeSnapshot lists the state and makes it exact. It does not retry.
@@ -91,6 +101,7 @@ func (s *Snapshot) replay(ctx context.Context, source logbuffer.Source, minHead,
 			if _, err := s.State.Apply(r); err != nil {
 				return err
 			}
+			s.pass(r)
 		}
 		if s.cursor = page.Next; !page.HasMore {
 			s.Op = min(page.HeadOp, limit)

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"time"
 
 	"iggybridge/connector/event"
@@ -130,6 +131,22 @@ func (m *machine) rescue(lost iggy.Groups) {
 	m.Rebuild.Owe(event.Expired, lost&m.Groups)
 }
 
+// opening returns what a change must say if it opens an epoch.
+func (m *machine) opening(beginsAtOp1 bool) event.Opening {
+	o := event.Opening{Reason: m.Rebuild.Reason, Groups: m.Groups, Lost: m.Rebuild.Lost & m.Groups}
+	opensFeed := m.Feed.PrevEpoch == ""
+	switch {
+	case o.Lost != 0:
+	case o.Reason == event.Initial, opensFeed && !beginsAtOp1:
+		o.Reason, o.Lost = event.Initial, m.Groups
+	case m.state() == early, !opensFeed && !m.Rebuild.Owed(): // before and after the activity history begins
+		o.Reason, o.Lost = event.Initial, m.Groups&iggy.Activity
+	case opensFeed:
+		o.Reason = event.Initial
+	}
+	return o
+}
+
 // followsOn reports whether a page from the earliest record leaves out nothing
 // after the position. With no cursor to judge, the server cannot say.
 func (m *machine) followsOn(page iggy.Page) bool { return lastEvicted(page) <= m.Position.Done }
@@ -144,9 +161,20 @@ func (m *machine) skipEvicted(page iggy.Page, limit uint64) {
 		}
 		at.Complete(min(evicted, limit))
 	}
+	if m.state() == rescuing && m.missedEvicted(evicted) {
+		m.rescue(iggy.Known)
+	}
 	if at.SkipTo.Op <= evicted {
 		at.SkipTo = progress.Mark{}
 	}
+}
+
+// missedEvicted reports whether the server has evicted a resource record that the
+// feed would have carried, had it been there. So the server was restored meanwhile.
+func (m *machine) missedEvicted(evicted uint64) bool {
+	carriesEveryResource := m.Groups&iggy.Resource == iggy.Resource
+	last := m.Position.Resource
+	return carriesEveryResource && last.Checksum != "" && last.Op < evicted && !m.Rebuild.Lost.Has(iggy.Resource)
 }
 
 func lastEvicted(page iggy.Page) uint64 { return max(page.OldestOp, 1) - 1 }
@@ -180,10 +208,12 @@ func (m *machine) returnTo(earlier progress.Position) {
 
 // beginSnapshot leads to following, from the snapshot's op and in a new epoch. The rebuild stays owed.
 func (m *machine) beginSnapshot(s *Snapshot, groups iggy.Groups) {
-	resource := m.Position.Resource
-	if m.Position = progress.At(s.LogID, s.cursor, s.Op); m.Groups == groups && resource != (progress.Mark{}) {
-		m.Position.Resource = resource
+	resource := s.lastResource
+	if resource == (progress.Mark{}) && m.Groups == groups {
+		resource = m.Position.Resource
 	}
+	m.Position = progress.At(s.LogID, s.cursor, s.Op)
+	m.Position.Resource = cmp.Or(resource, m.Position.Resource)
 	m.Groups, m.Feed.Closed = groups, true
 	m.Rebuild.Lost &= groups
 }

@@ -8,6 +8,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/delivery"
+	"iggybridge/internal/feedseek"
 	"iggybridge/internal/progress"
 )
 
@@ -27,18 +28,16 @@ func (e storedEvent) record() iggy.Record {
 	return iggy.Record{Op: e.op, Ordinal: e.ordinal, Checksum: e.checksum, Group: e.group}
 }
 
-func parseStored(body []byte) (_ storedEvent, ok bool) {
-	e, err := event.Decode(body)
+func parseStored(e *event.Event) (_ storedEvent, ok bool) {
 	stored := storedEvent{kind: e.Kind(), logID: e.LogID, epoch: e.Epoch, seq: e.Seq}
-	switch {
-	case err != nil:
-	case stored.kind == event.KindItem:
+	switch stored.kind {
+	case event.KindItem:
 		return stored, true
-	case stored.kind == event.KindChange:
+	case event.KindChange:
 		r, err := iggy.ParseRecord(e.Data)
 		stored.op, stored.ordinal, stored.checksum, stored.group = r.Op, r.Ordinal, r.Checksum, r.Group
 		return stored, err == nil
-	case stored.kind == event.KindStarted, stored.kind == event.KindCompleted, stored.kind == event.KindHeartbeat:
+	case event.KindStarted, event.KindCompleted, event.KindHeartbeat:
 		var data event.Heartbeat // the markers have its op
 		err := json.Unmarshal(e.Data, &data)
 		stored.op, stored.seq = data.Op, max(e.Seq, data.LastSeq)
@@ -47,28 +46,50 @@ func parseStored(body []byte) (_ storedEvent, ok bool) {
 	return stored, false
 }
 
-// A feedTail is the last events of a feed, oldest first.
+// A feedTail is the last events of a feed, oldest first, without those that a reader would ignore.
 type feedTail []storedEvent
+
+// farthestSearch is how far back the checkpoint's event is looked for, behind old ones that were published again.
+const farthestSearch = 4096
 
 // readTail reads back until it has an event with an op, and has reached the
 // checkpoint's event if the feed goes on past that.
-func readTail(ctx context.Context, feed delivery.FeedReader, saved progress.Feed) (tail feedTail, err error) {
-	first, to, err := feed.Offsets(ctx)
-	for distance := int64(16); err == nil && first < to; distance *= 4 {
-		var earlier feedTail
-		from := max(first, to-distance)
-		err = feed.ReadFeed(ctx, from, to, func(_ int64, body []byte) error {
-			if e, ok := parseStored(body); ok {
-				earlier = append(earlier, e)
-			}
-			return nil
-		})
-		tail, to = append(earlier, tail...), from
-		if _, placed := tail.lastPlaced(); placed && (tail[0].epoch != saved.Epoch || tail[0].seq <= saved.Seq+1) {
-			break
+func readTail(ctx context.Context, feed delivery.FeedReader, saved progress.Feed) (feedTail, error) {
+	first, end, err := feed.Offsets(ctx)
+	if err != nil || first >= end {
+		return nil, err
+	}
+	for distance := int64(16); ; distance *= 4 {
+		from := max(first, end-distance)
+		tail, err := readTailFrom(ctx, feed, from, end)
+		if err != nil || from == first {
+			return tail, err
+		}
+		if _, placed := tail.lastPlaced(); !placed {
+			continue
+		}
+		inSavedEpoch := tail[0].epoch == saved.Epoch
+		reachesSaved := inSavedEpoch && tail[0].seq <= saved.Seq+1
+		if tail.holds(saved) || distance >= farthestSearch && (reachesSaved || !inSavedEpoch) {
+			return tail, nil
 		}
 	}
+}
+
+func readTailFrom(ctx context.Context, feed delivery.FeedReader, from, end int64) (tail feedTail, err error) {
+	var sequence event.Sequence
+	err = feedseek.Read(ctx, feed, from, end, func(e feedseek.Stored) error {
+		if stored, ok := parseStored(&e.Event); ok && !sequence.Observe(&e.Event).Ignored() {
+			tail = append(tail, stored)
+		}
+		return nil
+	})
 	return tail, err
+}
+
+// holds reports whether the tail holds the checkpoint's event.
+func (t feedTail) holds(saved progress.Feed) bool {
+	return slices.ContainsFunc(t, func(e storedEvent) bool { return e.epoch == saved.Epoch && e.seq == saved.Seq })
 }
 
 // lastPlaced returns the last event that names an op.

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -62,20 +63,26 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 	r := f.replay(entity.Scope{})
 	var reason event.Reason
 	err = f.scan(ctx, start.Offset, h.end, func(e *feedseek.Stored) error {
-		wasExact, wasBased := r.Exact(), r.Based()
+		if r.ignores(e) {
+			return nil
+		}
+		base, wasInLoss := r.Base(), r.Gap() != nil
 		err := r.apply(e, nil)
 		switch e.Kind() {
 		case event.KindStarted:
 			reason = event.Reason(rawjson.Text(rawjson.Get(e.Data, "reason")))
 		case event.KindCompleted:
-			if r.Exact() && !r.markerTime.Before(a.From) {
+			if r.Base() != base && !r.markerTime.Before(a.From) {
 				a.Snapshots = append(a.Snapshots, Mark{r.markerTime, reason})
 			}
 		case event.KindChange:
 			a.count(e)
 		}
-		if wasBased && (!wasExact || !r.Exact()) {
-			a.noteLoss(r, wasExact)
+		switch gap := r.Gap(); {
+		case gap != nil && !wasInLoss:
+			a.Losses = append(a.Losses, Loss{From: cmp.Or(r.exactAt(iggy.Known).Time, e.Time), Summary: gap.Summary})
+		case gap == nil && wasInLoss:
+			a.endLoss(r.reached.Time)
 		}
 		return err
 	})
@@ -95,19 +102,9 @@ func (a *Activity) count(change *feedseek.Stored) {
 	}
 }
 
-// noteLoss follows a replay through the event that begins a loss, those inside it, and the one that ends it.
-func (a *Activity) noteLoss(r *replay, begins bool) {
-	if begins {
-		a.Losses = append(a.Losses, Loss{From: r.exactAt.Time})
-	}
-	loss := &a.Losses[len(a.Losses)-1]
-	if loss.Summary == "" && r.Gap() != nil {
-		loss.Summary = r.Gap().Summary
-	}
-	if !r.Exact() {
-		return
-	}
-	if loss.To = r.exactAt.Time; loss.To.Before(a.From) {
+func (a *Activity) endLoss(at time.Time) {
+	a.Losses[len(a.Losses)-1].To = at
+	if at.Before(a.From) {
 		a.Losses = a.Losses[:len(a.Losses)-1]
 	}
 }

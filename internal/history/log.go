@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,12 +98,11 @@ type lister struct {
 	// quietBefore is the offset of the first event whose entries are wanted.
 	quietBefore int64
 
-	last  *feedseek.Stored
-	place Place
+	// read is the last event that was read, and last the last that was not ignored.
+	read, last *feedseek.Stored
+	place      Place
 	// entered means that Since was reached, and past that Until was.
 	entered, past bool
-	// told means that the loss in which the fold is has had its gap.
-	told bool
 
 	failures int
 	failure  error
@@ -126,26 +126,33 @@ func (l *lister) beginsAt(f Feed, oldest feedseek.Snapshot) error {
 }
 
 func (l *lister) take(e *feedseek.Stored) error {
-	l.last, l.place = e, Place{Offset: e.Offset}
-	if !l.past && l.bound.excludes(e) {
-		if l.past = true; !l.drifted && l.bound.reachedBy(l.exactAt) {
-			return errDone
-		}
+	l.read = e
+	if l.ignores(e) {
+		return nil
 	}
-	if early := e.Time.Before(l.Since) && (!e.Time.IsZero() || !l.entered); !l.past && (early || e.Offset < l.quietBefore) {
+	l.last, l.place = e, Place{Offset: e.Offset}
+	if l.bound.excludes(e) {
+		l.past = true
+		return cmp.Or(l.tellOfLossBefore(e), errDone)
+	}
+	if early := e.Time.Before(l.Since) && (!e.Time.IsZero() || !l.entered); early || e.Offset < l.quietBefore {
 		return l.apply(e, nil)
 	}
 	if err := l.enter(); err != nil {
 		return err
 	}
-	if err := l.apply(e, l.emit); err != nil {
+	return l.apply(e, l.emit)
+}
+
+// tellOfLossBefore takes the first event after Until, whose gap may reach back into the selection.
+func (l *lister) tellOfLossBefore(e *feedseek.Stored) error {
+	if l.Scope.Carried()&^l.settledAt(l.bound) == 0 {
+		return nil
+	}
+	if err := l.enter(); err != nil {
 		return err
 	}
-	// A rescue gets its gap only from the marker that follows it.
-	if l.told = l.told && !l.Exact(); l.past && (l.told || l.Exact()) {
-		return errDone
-	}
-	return nil
+	return l.apply(e, l.emit)
 }
 
 // enter tells of a loss that began before Since, and has not ended.
@@ -164,7 +171,7 @@ func (l *lister) emit(e *entity.Event) error {
 	l.place.Index++
 	switch {
 	case e.Gap != nil:
-		if l.told = true; l.past && spoilsOnlyLater(e.Gap) {
+		if l.past && spoilsOnlyLater(e.Gap) {
 			return nil
 		}
 	case e.Synced != nil, l.past, e.Change.Cause == entity.CauseInitial, !l.Until.IsZero() && e.Time.After(l.Until):
@@ -201,7 +208,7 @@ func (f Feed) follow(asked context.Context, l *lister) error {
 	retry := delivery.NewBackoff()
 	for failing := false; ; {
 		var own error
-		from, err := f.resume(ctx, l.last)
+		from, err := f.resume(ctx, l.read)
 		if err == nil {
 			err = f.scan(ctx, from, delivery.Follow, func(e *feedseek.Stored) error {
 				failing, own = false, l.take(e)

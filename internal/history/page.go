@@ -109,7 +109,7 @@ func (f Feed) newest(ctx context.Context, search Search, b bound, from, quietBef
 	})
 	completed, l.quietBefore = from, quietBefore
 	err = f.scan(ctx, from, min(upTo.Offset+1, b.end), func(e *feedseek.Stored) error {
-		if !l.Based() {
+		if !l.HasBase() {
 			completed = e.Offset
 		}
 		return l.take(e)

@@ -118,12 +118,19 @@ func Log(w Words, now time.Time) (Answer, error) {
 func Show(w Words, now time.Time) (Answer, error) {
 	at, err := w.Moment(now)
 	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		s, root, err := f.find(ctx, at, w.Stream, "")
+		needed := iggy.Resource
+		if w.Stream != "" {
+			needed = iggy.Streams | iggy.Topics | iggy.Partitions | iggy.ConsumerGroups
+		}
+		s, root, err := f.find(ctx, at, needed, w.Stream, "")
 		if err != nil {
 			return err
 		}
-		if missing := iggy.Known &^ s.Groups; missing != 0 {
+		if missing := iggy.Known &^ s.Groups &^ s.Lost; missing != 0 {
 			f.note("The feed does not carry %s.", missing)
+		}
+		if s.Lost != 0 {
+			f.note("This leaves out %s, since %s is inside a loss of their history.", s.Lost, at)
 		}
 		return s.writeTree(out, root, asJSON)
 	}, err
@@ -136,7 +143,7 @@ func Access(w Words, now time.Time) (Answer, error) {
 		err = &WordError{"stream", "is required: name the stream to ask about"}
 	}
 	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		s, place, err := f.find(ctx, at, w.Stream, w.Topic)
+		s, place, err := f.find(ctx, at, iggy.Streams|iggy.Topics|iggy.Users, w.Stream, w.Topic)
 		if err != nil {
 			return err
 		}
@@ -151,8 +158,8 @@ func Access(w Words, now time.Time) (Answer, error) {
 	}, err
 }
 
-func (f Feed) find(ctx context.Context, at Moment, stream, topic string) (s *State, e Entity, err error) {
-	s, err = f.StateAt(ctx, at)
+func (f Feed) find(ctx context.Context, at Moment, needed iggy.Groups, stream, topic string) (s *State, e Entity, err error) {
+	s, err = f.StateAt(ctx, at, needed)
 	if err == nil && stream != "" {
 		e, err = s.Find(Server, iggy.Streams, stream)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
+	"iggybridge/connector/iggy"
 	"iggybridge/internal/feedseek"
 	"iggybridge/internal/rawjson"
 )
@@ -53,40 +54,55 @@ func (b bound) reachedBy(p Point) bool {
 	return b.Op != 0 && b.Op <= p.Op || !b.Time.IsZero() && !b.Time.After(p.Time)
 }
 
-// A replay is a fold that begins at a snapshot, and remembers how far it was exact.
+// A replay is a fold that begins at a snapshot, and remembers how far each group was exact.
 type replay struct {
 	*entity.Fold
-	// exactAt is the last point at which the state was the server's.
-	exactAt Point
-	// drifted means that changes were folded since then.
-	drifted bool
+	// reached is the last point that the feed has shown.
+	reached Point
+	// lostAt has, for each group that is lost, the last point at which it was exact.
+	lostAt map[iggy.Groups]Point
+	// drifted holds the lost groups that changes may have altered since then.
+	drifted iggy.Groups
 
 	markerTime       time.Time
 	staged, maxItems int
 }
 
 func (f Feed) replay(scope entity.Scope) *replay {
-	return &replay{Fold: entity.NewFold(scope), maxItems: f.MaxItems}
+	return &replay{Fold: entity.NewFold(scope), lostAt: map[iggy.Groups]Point{}, maxItems: f.MaxItems}
 }
 
+// ignores reports whether e is foreign or a repeat, so that its time and its op mean nothing.
+func (r *replay) ignores(e *feedseek.Stored) bool { return r.Place(&e.Event).Ignored() }
+
+// apply takes an event that is not to be ignored.
 func (r *replay) apply(e *feedseek.Stored, emit func(*entity.Event) error) error {
-	if !r.Based() {
+	kind := e.Kind()
+	if !r.HasBase() && kind != event.KindChange {
 		emit = nil // the state at the start is no change
 	}
+	base, wasLost := r.Base(), r.Lost()
 	err := r.Apply(e.Event, emit)
-	switch kind := e.Kind(); {
+	if r.Base() != base {
+		wasLost, r.drifted = 0, 0
+	}
+	for group := range (r.Lost() &^ wasLost).Each() {
+		r.lostAt[group] = r.reached
+	}
+	switch {
 	case kind == event.KindStarted:
 		r.markerTime, r.staged = e.Time, 0
 	case kind == event.KindItem:
 		r.staged++
-	case !r.Exact():
-		r.drifted = r.drifted || kind == event.KindChange && e.Subject != ""
-	case kind == event.KindCompleted:
-		r.exactAt, r.drifted = Point{r.markerTime, r.Op()}, false
-	case r.Time().After(r.exactAt.Time):
-		r.exactAt = Point{r.Time(), r.Op()}
+	case kind == event.KindCompleted && r.Base() != base:
+		r.reached = Point{r.markerTime, r.Op()}
+	case r.Time().After(r.reached.Time):
+		r.reached = Point{r.Time(), r.Op()}
 	default:
-		r.exactAt.Op = r.Op()
+		r.reached.Op = r.Op()
+	}
+	if kind == event.KindChange && e.Subject != "" {
+		r.drifted |= r.Lost()
 	}
 	if r.maxItems > 0 && max(r.staged, r.State().Len()) > r.maxItems {
 		return ErrTooLarge
@@ -94,21 +110,37 @@ func (r *replay) apply(e *feedseek.Stored, emit func(*entity.Event) error) error
 	return err
 }
 
-// lossBefore folds the first event after a moment, and reports whether changes
-// may be missing before that event.
-func (r *replay) lossBefore(e *feedseek.Stored) bool {
-	if !r.Exact() {
-		return true
+// exactAt returns the last point at which all of some groups were exact.
+func (r *replay) exactAt(groups iggy.Groups) Point {
+	earliest := r.reached
+	for group := range (groups & r.Lost()).Each() {
+		if p := r.lostAt[group]; p.Time.Before(earliest.Time) || p.Op < earliest.Op {
+			earliest = p
+		}
 	}
-	var harmless, harmful bool
+	return earliest
+}
+
+// settledAt returns the groups whose state is still that of the moment, which the feed has reached.
+func (r *replay) settledAt(b bound) (settled iggy.Groups) {
+	for group := range iggy.Known.Each() {
+		if !r.drifted.Has(group) && b.reachedBy(r.exactAt(group)) {
+			settled |= group
+		}
+	}
+	return settled
+}
+
+// lostBefore folds the first event after a moment, and returns the groups whose changes may be missing before that event.
+func (r *replay) lostBefore(e *feedseek.Stored) iggy.Groups {
+	lost := r.Lost()
 	_ = r.Apply(e.Event, func(told *entity.Event) error { // which returns no error
-		if told.Gap != nil {
-			later := spoilsOnlyLater(told.Gap)
-			harmless, harmful = harmless || later, harmful || !later
+		if told.Gap != nil && !spoilsOnlyLater(told.Gap) {
+			lost |= iggy.GroupsNamed(told.Gap.Lost)
 		}
 		return nil
 	})
-	return harmful || !r.Exact() && !harmless
+	return lost
 }
 
 // spoilsOnlyLater reports whether what was known before a gap's event is whole all the same.

@@ -16,21 +16,21 @@ import (
 	"iggybridge/internal/feedseek"
 )
 
-// A State is exactly what the server held at one moment.
+// A State is exactly what the server held at one moment, in its Groups.
 type State struct {
 	// At is the moment that was asked for, and Known the last point of the feed that went into it.
 	At    Moment
 	Known Point
-	// Groups are those that the feed carried.
-	Groups iggy.Groups
-	items  *mirror.State
+	// Groups are those that the feed can show then. Lost holds those that it carried, but cannot show.
+	Groups, Lost iggy.Groups
+	items        *mirror.State
 }
 
 // clockSlack is how far past the asker's clock a time may be, and still be taken for the present.
 const clockSlack = time.Minute
 
-// StateAt returns the state at a moment, or a [*Refusal].
-func (f Feed) StateAt(ctx context.Context, at Moment) (*State, error) {
+// StateAt returns the state at a moment, or a [*Refusal] if one of the needed groups is inside a loss then.
+func (f Feed) StateAt(ctx context.Context, at Moment, needed iggy.Groups) (*State, error) {
 	h, err := f.hold(ctx)
 	if err != nil {
 		return nil, err
@@ -42,7 +42,10 @@ func (f Feed) StateAt(ctx context.Context, at Moment) (*State, error) {
 	r := f.replay(entity.Scope{})
 	var after *feedseek.Stored
 	err = f.scan(ctx, b.base.Offset, b.end, func(e *feedseek.Stored) error {
-		if b.excludes(e) {
+		switch {
+		case r.ignores(e):
+			return nil
+		case b.excludes(e):
 			after = e
 			return errDone
 		}
@@ -51,19 +54,30 @@ func (f Feed) StateAt(ctx context.Context, at Moment) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-
-	s := &State{At: at, Known: r.exactAt, Groups: r.Groups(), items: r.State().Clone()}
-	switch {
-	case !r.Based():
+	if !r.HasBase() {
 		return nil, b.refuse("the snapshot before %s is no longer whole")
-	case !r.drifted && b.reachedBy(s.Known):
-	case !r.Exact(), after != nil && r.lossBefore(after):
+	}
+
+	s := &State{At: at, Known: r.exactAt(needed), items: r.State().Clone()}
+	carried, settled, lost := r.Groups(), r.settledAt(b), r.Lost()
+	if after != nil {
+		lost = r.lostBefore(after)
+	}
+	s.Lost = carried & lost &^ settled
+	s.Groups = carried &^ s.Lost
+	switch {
+	case s.Lost.Has(needed) && s.Known == (Point{}):
+		return nil, b.refuse("%s is inside a loss of history")
+	case s.Lost.Has(needed):
 		return nil, b.refuse("%s is inside a loss of history", s.Known)
-	case after != nil:
+	case after != nil, b.reachedBy(s.Known):
 	case at.Op != 0, time.Until(at.Time) > clockSlack:
 		return nil, b.refuse("the feed has not reached %s", s.Known)
 	default:
 		f.note("The feed is complete up to %s.", s.Known)
+	}
+	for group := range (iggy.Known &^ s.Groups).Each() {
+		s.items.RemoveBetween(group, "", "")
 	}
 	return s, nil
 }
@@ -144,10 +158,13 @@ func (s *State) Find(parent Entity, group iggy.Groups, name string) (Entity, err
 	return Entity{}, &NotFoundError{Noun: Noun(group), Name: name, At: s.At, Nearest: nearest(name, others)}
 }
 
-// need refuses to take a group that the feed did not carry for one that was empty.
+// need refuses to take a group that the feed cannot show for one that was empty.
 func (s *State) need(group iggy.Groups) error {
 	if s.Groups.Has(group) {
 		return nil
+	}
+	if s.Lost.Has(group) {
+		return &Refusal{Reason: fmt.Sprintf("%s is inside a loss of the history of %s", s.At, group)}
 	}
 	return &Refusal{Reason: fmt.Sprintf("the feed does not carry %s at %s: add them to BRIDGE_GROUPS", group, s.At)}
 }

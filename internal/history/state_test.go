@@ -203,7 +203,7 @@ func TestANameThatDidNotExistGetsTheNearest(t *testing.T) {
 func TestAStateAboveTheLimitIsNotHeld(t *testing.T) {
 	b := running(t, iggytest.Options{})
 	b.Iggy.Populate(20)
-	if _, err := (history.Feed{Reader: feedOf(b), MaxItems: 10}).StateAt(t.Context(), history.Moment{}); !errors.Is(err, history.ErrTooLarge) {
+	if _, err := (history.Feed{Reader: feedOf(b), MaxItems: 10}).StateAt(t.Context(), history.Moment{}, iggy.Known); !errors.Is(err, history.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -37,8 +37,9 @@ func (e Entry) appendText(line []byte) []byte {
 	} else {
 		line = append(strconv.AppendUint(append(line, "  op "...), e.Change.Op, 10), "  "...)
 	}
-	if line = append(line, e.Summary()...); e.Change != nil && !e.Change.Exact {
-		line = append(line, " (inside a loss, so names may be outdated)"...)
+	line = append(line, e.Summary()...)
+	if e.Change != nil && !e.Change.Exact {
+		line = append(line, " (inside a loss)"...)
 	}
 	return append(line, '\n')
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
@@ -106,7 +107,8 @@ func (c *routed) apply(e event.Event, change *entity.Change) {
 	if group == 0 {
 		return // of a newer bridge
 	}
-	if c.knows(e.Subject) && !rawjson.Equal(change.Before, c.held.Get(group, e.Subject)) {
+	hasBefore := !slices.Contains(change.Omitted, "before")
+	if hasBefore && c.knows(e.Subject) && !rawjson.Equal(change.Before, c.held.Get(group, e.Subject)) {
 		c.verdict.addf("broken chain: the before of event %.80q is not the last after of %s", e.ID, printable([]byte(e.Subject)))
 	}
 	if c.held.Set(group, e.Subject, change.After); c.named != nil {

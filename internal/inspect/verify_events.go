@@ -7,6 +7,7 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
+	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
 	"iggybridge/internal/progress"
@@ -15,7 +16,7 @@ import (
 // A feed is what a consumer makes of an events sink.
 type feed struct {
 	mirror   consumer.Mirror
-	sequence consumer.Sequence
+	sequence event.Sequence
 	verdict  verdict
 
 	at position
@@ -38,7 +39,8 @@ func feedCheck(scan Scan) check {
 
 func (f *feed) visit(m connector.Message) error {
 	e, err := consumer.Decode(m.Body)
-	if err != nil && !errors.Is(err, consumer.ErrNotUnderstood) {
+	isEvent := err == nil || errors.Is(err, consumer.ErrNotUnderstood)
+	if !isEvent || e.OfRoute() || f.sequence.Place(&e.Event) == event.Foreign {
 		f.verdict.addf("foreign message: %s", printable(m.Body))
 		return nil
 	}
@@ -46,10 +48,10 @@ func (f *feed) visit(m connector.Message) error {
 	_ = f.mirror.Apply(m.Body) // its view keeps the error
 	after := f.mirror.View()
 
-	switch place := f.sequence.Observe(e); {
-	case place == consumer.Repeat:
+	switch place := f.sequence.Observe(&e.Event); {
+	case place == event.Repeat:
 		return nil
-	case place == consumer.AfterGap && (e.Started == nil || len(e.Started.Lost) == 0):
+	case place == event.AfterGap && !announcesLoss(e):
 		f.verdict.addf("gap: events are missing before event %.80q of epoch %.80q", e.ID, e.Epoch)
 	}
 	if f.staging = ""; e.Started != nil || e.Item != nil {
@@ -60,13 +62,18 @@ func (f *feed) visit(m connector.Message) error {
 	case e.Completed != nil, e.Heartbeat != nil:
 		f.whole, f.at = after, position{logID: after.LogID(), groups: after.Groups(), op: after.Op()}
 	case e.Record != nil:
-		if after.Op() > before.Op() {
-			f.whole, f.at.op = before, after.Op()-1
+		if after.Op() > before.Op() || !before.Current() {
+			f.whole, f.at = before, position{logID: after.LogID(), groups: after.Groups(), op: after.Op() - 1}
 		}
 		h := e.Record.Head()
 		f.at.tail = progress.Mark{Op: h.Op, Ordinal: h.Ordinal, Checksum: h.Checksum}
 	}
 	return nil
+}
+
+func announcesLoss(e consumer.Event) bool {
+	opening, _ := e.Opening()
+	return opening.Lost != 0 || e.Started != nil && len(e.Started.Lost) > 0
 }
 
 func (f *feed) judge(ctx context.Context, s *server) {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"iggybridge/connector/entity"
 	"iggybridge/internal/delivery"
 	"iggybridge/internal/feedseek"
 	"iggybridge/internal/progress"
@@ -25,7 +25,9 @@ type Feed struct {
 	// Writer is the pipeline with which this process can write the feed, if it has one.
 	Writer Writer
 
-	pool        entity.Pool
+	// routes counts those that were made with this feed.
+	routes atomic.Int32
+
 	mu          sync.Mutex
 	requestedAt time.Time
 }
@@ -34,19 +36,18 @@ type Feed struct {
 type Writer interface {
 	Status() delivery.Status
 	RequestRebuild() error
+	// RequestMend is for a hole in the feed. It is served more rarely if holes keep coming.
+	RequestMend() error
 }
 
 // A search picks a snapshot.
 type search func(context.Context, delivery.FeedReader) (feedseek.Snapshot, error)
 
 // find asks the writer for a snapshot if there is none, and none was on its way.
-func (f *Feed) find(ctx context.Context, search search) (feedseek.Snapshot, error) {
-	var before delivery.Status
-	if f.Writer != nil {
-		before = f.Writer.Status()
-	}
-	found, err := search(ctx, f.Reader)
-	if errors.Is(err, feedseek.ErrNone) && before.Role == delivery.Active && before.Ready && before.Rebuilding == "" {
+func (f *Feed) find(ctx context.Context, source string, search search) (feedseek.Snapshot, error) {
+	canAsk := f.writerIsIdle() // before the search, or else a snapshot could end in between
+	found, err := search(ctx, feedseek.OfSource(f.Reader, source))
+	if errors.Is(err, feedseek.ErrNone) && canAsk {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if time.Since(f.requestedAt) > requestInterval && f.Writer.RequestRebuild() == nil {
@@ -54,6 +55,26 @@ func (f *Feed) find(ctx context.Context, search search) (feedseek.Snapshot, erro
 		}
 	}
 	return found, err
+}
+
+// askForMend asks the writer for a snapshot, unless the feed holds one after an offset or one is on its way.
+func (f *Feed) askForMend(ctx context.Context, source string, after int64) {
+	if !f.writerIsIdle() {
+		return
+	}
+	newest, err := feedseek.Newest(ctx, feedseek.OfSource(f.Reader, source))
+	if errors.Is(err, feedseek.ErrNone) || err == nil && newest.Offset <= after {
+		_ = f.Writer.RequestMend() // the route asks again for as long as it needs one
+	}
+}
+
+// writerIsIdle reports whether this process writes the feed, and owes it no snapshot.
+func (f *Feed) writerIsIdle() bool {
+	if f.Writer == nil {
+		return false
+	}
+	s := f.Writer.Status()
+	return s.Role == delivery.Active && s.Ready && s.Rebuilding == ""
 }
 
 func placeOf(e *feedseek.Stored) progress.Place { return progress.Place{Offset: e.Offset, ID: e.ID} }

@@ -1,7 +1,9 @@
 package route
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -24,7 +26,7 @@ func (t *term) start(ctx context.Context) error {
 	} else if t.waited && start.Since.IsZero() {
 		start.Earliest = true // what happens after the awaited snapshot is news
 	}
-	snapshot, err := t.feed.find(ctx, t.searchFor(start))
+	snapshot, err := t.feed.find(ctx, t.cfg.Source, t.searchFor(start))
 	if errors.Is(err, feedseek.ErrNone) && !t.waited {
 		t.waited = true
 		t.log().Info("waiting for a snapshot, since the feed holds none")
@@ -37,12 +39,17 @@ func (t *term) start(ctx context.Context) error {
 		return err
 	}
 	c := t.newFold()
+	var next feedseek.Stored
 	err = t.replay(ctx, c, snapshot.Offset, end, func(e *feedseek.Stored) bool {
-		return c.Based() && (start.Earliest || !start.Since.IsZero() && !e.Time.Before(start.Since) && e.Kind() != event.KindHeartbeat)
+		next = *e
+		return (c.HasBase() || e.BeginsLog()) && !c.place(e).Ignored() && start.includes(e)
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if !c.Based() {
+	case !c.HasBase() && next.BeginsLog() && next.Offset == snapshot.Offset:
+		return t.startAtOp1(ctx, &next, start)
+	case !c.HasBase():
 		t.unusable = &snapshot.Offset
 		return feedseek.ErrNone
 	}
@@ -54,6 +61,35 @@ func (t *term) start(ctx context.Context) error {
 	t.noteFolded()
 	t.log().Info("starting", "op", at.Op, "state_of", c.Time())
 	return t.beginListing()
+}
+
+// includes reports whether a route with this start sends what e gives.
+func (s Start) includes(e *feedseek.Stored) bool {
+	return s.Earliest || !s.Since.IsZero() && !e.Time.Before(s.Since) && e.Kind() != event.KindHeartbeat
+}
+
+// startAtOp1 takes the feed's first event in hand. There is no state to list before it.
+func (t *term) startAtOp1(ctx context.Context, first *feedseek.Stored, start Start) error {
+	at := &t.progress.Route
+	t.fold, t.unusable, at.Latest = t.newFold(), nil, start.Latest
+	t.log().Info("starting", "op", 0)
+	if at.Resync != "" {
+		t.sendResyncBefore(ctx, first)
+	}
+	at.Base = marked(placeOf(first))
+	t.withhold("")
+	return t.deliver(ctx, first, 0)
+}
+
+// sendResyncBefore tells consumers to drop everything, where no state follows.
+func (t *term) sendResyncBefore(ctx context.Context, first *feedseek.Stored) {
+	at := &t.progress.Route
+	gap := entity.NewGap(at.Resync, t.cfg.Scope.Carried())
+	gap.Resync = true
+	s := sending{term: t, ctx: ctx}
+	s.send(&entity.Event{ID: rand.Text(), Time: first.Time, LogID: first.LogID, Gap: gap})
+	at.Base, at.At, at.Partial, at.Done, at.Resync = marked(placeOf(first)), placeOf(first), true, 0, ""
+	s.commit()
 }
 
 func (t *term) searchFor(start Start) search {
@@ -82,29 +118,69 @@ func (t *term) resume(ctx context.Context) error {
 	} else if end == 0 {
 		return errNoFeed
 	}
+	base, isMarked := unmarked(at.Base)
 	c := t.newFold()
 	var inHand feedseek.Stored
-	err := t.replay(ctx, c, at.Base.Offset, at.At.Offset+1, func(e *feedseek.Stored) bool {
+	err := t.replay(ctx, c, base.Offset, at.At.Offset+1, func(e *feedseek.Stored) bool {
 		if e.Offset == at.At.Offset {
 			inHand = *e
 		}
-		return e.Offset == at.At.Offset || c.at.ID == "" && placeOf(e) != at.Base
+		return e.Offset == at.At.Offset || c.at.ID == "" && placeOf(e) != base
 	})
 	if err != nil {
 		return err
 	} else if placeOf(&inHand) != at.At {
 		return errPlaceLost
 	}
-	if at.Partial && c.base == at.Base {
+
+	isBased := c.base == base || inHand.BeginsLog() && at.At == base
+	switch {
+	case at.Partial && !isBased:
+		return errPlaceLost // the broker has dropped some of the snapshot
+	case at.Partial && !isMarked && !c.countsAlike(&inHand):
+		t.fold = c
+		return t.abandonInHand(ctx, &inHand)
+	case at.Partial:
 		t.fold = c
 		t.withhold("")
 		return t.deliver(ctx, &inHand, at.Done)
 	}
-	if _ = c.apply(&inHand, nil); !c.Based() || at.Partial {
-		return errPlaceLost // the broker has dropped some of the snapshot
+	_ = c.apply(&inHand, nil) // with nobody listening there is no error
+	if !c.HasBase() {
+		return errPlaceLost
 	}
 	t.fold = c
+	if !isMarked && (c.diverged || c.base != base) {
+		t.distrustCheckpoint()
+	}
 	return nil
+}
+
+// distrustCheckpoint is for one that another release left during a loss, so that what consumers hold is not known.
+func (t *term) distrustCheckpoint() {
+	t.log().Warn("starting afresh, since another release left the checkpoint during a loss", "op", t.progress.Route.Op)
+	t.oweResync(&t.progress, cmp.Or(t.progress.Route.Resync, entity.CheckpointReset))
+	t.noteFolded()
+}
+
+// abandonInHand passes a feed event of which it is not known what was sent. A
+// delete's own event is the last, so it was not, and an alert may wait for it.
+func (t *term) abandonInHand(ctx context.Context, e *feedseek.Stored) error {
+	var last *entity.Event
+	_ = t.fold.apply(e, func(next *entity.Event) error { // which returns no error
+		last = next
+		return nil
+	})
+	t.distrustCheckpoint()
+	s := sending{term: t, ctx: ctx}
+	if last != nil && last.Change != nil && last.Change.Cause == entity.CauseRecord && t.selects(last) {
+		if gap := t.fold.Gap(); gap != nil {
+			s.send(&entity.Event{ID: last.ID + "-gap", Time: last.Time, LogID: last.LogID, Gap: gap})
+		}
+		s.send(last)
+	}
+	s.commit()
+	return ctx.Err()
 }
 
 // replay folds a range silently, up to the first event that stop accepts, and shows its progress.

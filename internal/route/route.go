@@ -27,7 +27,7 @@ import (
 type Start struct {
 	// Latest sends only what happens from now on.
 	Latest bool
-	// Earliest begins with the oldest snapshot that the feed holds.
+	// Earliest begins with the oldest snapshot that the feed holds, or with op 1.
 	Earliest bool
 	// Since begins with the state just before this time.
 	Since time.Time
@@ -63,6 +63,7 @@ type Route struct {
 // New does not connect. Routes can share a feed, but not a destination.
 func New(feed *Feed, dest delivery.Destination, cfg Config) *Route {
 	r := &Route{cfg: cfg, feed: feed, monitor: delivery.NewMonitor(cfg.Name, cfg.Logger)}
+	feed.routes.Add(1)
 	cfg.Route = true
 	r.holder = delivery.NewHolder(dest, producer{r}, r.monitor, cfg.Config)
 	r.withhold("")
@@ -109,7 +110,7 @@ func (p producer) Probe(ctx context.Context) error {
 	_, _, err := p.feed.Reader.Offsets(ctx)
 	if err == nil && p.lacksPlace {
 		// The holder may be waiting for a snapshot that only this bridge can take.
-		if _, err = p.feed.find(ctx, feedseek.Newest); errors.Is(err, feedseek.ErrNone) {
+		if _, err = p.feed.find(ctx, p.cfg.Source, feedseek.Newest); errors.Is(err, feedseek.ErrNone) {
 			err = nil
 		}
 	}

@@ -203,7 +203,7 @@ func TestADigestHasNoCascadesAndOneEventForASnapshot(t *testing.T) {
 }
 
 // An idleWriter has nothing to do, and counts the requests for a snapshot.
-type idleWriter struct{ requests atomic.Int64 }
+type idleWriter struct{ requests, mends atomic.Int64 }
 
 func (*idleWriter) Status() delivery.Status {
 	return delivery.Status{Role: delivery.Active, Ready: true}
@@ -211,6 +211,11 @@ func (*idleWriter) Status() delivery.Status {
 
 func (w *idleWriter) RequestRebuild() error {
 	w.requests.Add(1)
+	return nil
+}
+
+func (w *idleWriter) RequestMend() error {
+	w.mends.Add(1)
 	return nil
 }
 

@@ -17,11 +17,19 @@ const whereLogInterval = 5 * time.Second
 // deliver folds one feed event, and queues its entity events but for those that are done.
 func (t *term) deliver(ctx context.Context, e *feedseek.Stored, done int) error {
 	at := &t.progress.Route
+	wasInLoss, countsAlike := t.fold.Lost() != 0, t.fold.countsAlike(e)
 	s := &t.sending
 	*s = sending{term: t, ctx: ctx, skip: done}
 	err := t.fold.apply(e, func(next *entity.Event) error {
 		if s.count == 0 {
+			if !countsAlike {
+				at.Base = marked(at.Base)
+			}
 			at.At, at.Partial, at.Time = placeOf(e), true, max(at.Time, e.Time.UnixMicro())
+		}
+		if next.Gap != nil {
+			at.Base = marked(at.Base)
+			t.log().Warn("sending a gap: "+next.Gap.Summary, "reason", next.Gap.Reason)
 		}
 		return s.take(next)
 	})
@@ -30,6 +38,9 @@ func (t *term) deliver(ctx context.Context, e *feedseek.Stored, done int) error 
 	}
 	s.finish()
 	t.noteFolded()
+	if wasInLoss || t.fold.Lost() != 0 {
+		t.withhold(t.awaitedMend())
+	}
 	if e.Time.After(t.asOf) && e.Time.Before(time.Now()) {
 		t.asOf = e.Time
 	}
@@ -40,7 +51,7 @@ func (t *term) deliver(ctx context.Context, e *feedseek.Stored, done int) error 
 // noteFolded notes that all up to the fold is done.
 func (t *term) noteFolded() {
 	at, c := &t.progress.Route, t.fold
-	at.Base, at.At, at.Partial, at.Done = c.base, c.at, false, 0
+	at.Base, at.At, at.Partial, at.Done = c.storedBase(), c.at, false, 0
 	at.LogID, at.Op, at.Time = c.LogID(), c.Op(), max(c.Time().UnixMicro(), 1)
 }
 
@@ -57,7 +68,7 @@ func (t *term) list(ctx context.Context) error {
 	if at.Listing == "" {
 		return t.beginListing()
 	}
-	t.withhold("")
+	t.withhold(t.awaitedMend())
 	s := sending{term: t, ctx: ctx, skip: at.Done}
 	if err := t.fold.List(at.Listing, at.Resync, s.take); err != nil {
 		return err

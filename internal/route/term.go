@@ -3,13 +3,11 @@ package route
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"iggybridge/connector/entity"
-	"iggybridge/connector/event"
 	"iggybridge/internal/delivery"
 	"iggybridge/internal/feedseek"
 	"iggybridge/internal/progress"
@@ -18,6 +16,8 @@ import (
 const (
 	// snapshotPoll is how often a route that waits for a snapshot looks for one.
 	snapshotPoll = 200 * time.Millisecond
+	// mendSearchInterval is how often a route in a loss does.
+	mendSearchInterval = 2 * time.Second
 	// backlogTail is how many of the feed's last offsets may hold no event. If more do, the next tick sends what waits.
 	backlogTail = 1000
 )
@@ -44,53 +44,11 @@ type term struct {
 	// failingSince is when the feed could first not be read, since it last could.
 	failingSince time.Time
 	whereLogged  time.Time
+	// mendSoughtAt is when the feed was last searched for a snapshot that mends the fold's loss.
+	mendSoughtAt time.Time
 	// These are reused from one event to the next.
 	sending sending
 	buffer  []byte
-}
-
-// A placedFold is a fold, and where it stands in the stored feed.
-type placedFold struct {
-	*entity.Fold
-	// base and started are the start markers of the last whole snapshot, and of the last one.
-	base, started progress.Place
-	// at is the last event that was folded, and epoch and seq are those of the last that had a seq.
-	at    progress.Place
-	epoch string
-	seq   uint64
-}
-
-func (t *term) newFold() *placedFold {
-	c := &placedFold{Fold: entity.NewFold(t.cfg.Scope)}
-	c.Share(&t.feed.pool)
-	return c
-}
-
-func (c *placedFold) apply(e *feedseek.Stored, emit func(*entity.Event) error) error {
-	base, opens := c.Base(), e.Epoch != c.epoch
-	err := c.Apply(e.Event, emit)
-	if c.at = placeOf(e); opens && e.Kind() == event.KindStarted {
-		c.started = c.at
-	}
-	if e.Seq > 0 {
-		c.epoch, c.seq = e.Epoch, e.Seq
-	}
-	if c.Base() != base {
-		c.base = c.started
-	}
-	return err
-}
-
-// precedes reports whether e comes straight after the last event that was folded.
-func (c *placedFold) precedes(e *feedseek.Stored) bool {
-	switch e.Seq {
-	case 0:
-		var beat event.Heartbeat
-		return json.Unmarshal(e.Data, &beat) == nil && e.Epoch == c.epoch && beat.LastSeq == c.seq
-	case 1:
-		return e.PrevEpoch == c.epoch && e.PrevSeq == c.seq
-	}
-	return e.Epoch == c.epoch && e.Seq == c.seq+1
 }
 
 func (t *term) run(ctx context.Context) error {
@@ -115,7 +73,8 @@ func (t *term) run(ctx context.Context) error {
 			t.oweResync(&t.progress, entity.FeedExpired)
 		case errors.Is(err, feedseek.ErrNone):
 			t.feedWorks()
-			t.report("it is waiting for a snapshot, since the feed holds none: the bridge that writes the feed takes one if it has this route, or on POST /rebuild")
+			t.report(fmt.Sprintf("it is waiting for a snapshot, since the feed holds none of the source %q: "+
+				"the bridge that writes the feed takes one if it has this route, or on POST /rebuild", t.cfg.Source))
 			delivery.Sleep(ctx, snapshotPoll, nil)
 		default:
 			if t.failingSince.IsZero() || errors.Is(err, errNoFeed) { // no standby would do better
@@ -156,11 +115,11 @@ func (t *term) follow(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t.report("")
+	t.report(t.awaitedMend())
 	take := func(e *feedseek.Stored, more bool) error {
 		t.feedWorks()
 		// A hole may mean that retention has overtaken the route, which a broker need not report.
-		if !t.fold.precedes(e) {
+		if !t.fold.isContinuedBy(e) {
 			if held, err := t.feed.holds(ctx, t.fold.at); err != nil || !held {
 				return cmp.Or(err, errPlaceLost)
 			}
@@ -175,8 +134,28 @@ func (t *term) follow(ctx context.Context) error {
 		if t.feedWorks(); idle {
 			t.asOf = time.Now().Add(-tickInterval / 2)
 		}
-		t.report("")
+		t.report(t.awaitedMend())
+		t.seekMend(ctx)
 	})
+}
+
+// awaitedMend says why the route is not ready, if it is in a loss.
+func (t *term) awaitedMend() string {
+	gap := t.fold.Gap()
+	// The bridge that forwarded an unknown record takes a snapshot, and all else is delivered meanwhile.
+	if gap == nil || gap.Reason == entity.UnknownRecord && !t.fold.Withholds() {
+		return ""
+	}
+	return gap.Summary + ", so it awaits a snapshot: the bridge that writes the feed takes one if it has this route, or on POST /rebuild"
+}
+
+// seekMend asks for a snapshot if the route is in a loss, and the feed holds none that it has yet to read.
+func (t *term) seekMend(ctx context.Context) {
+	if t.fold.Gap() == nil || time.Since(t.mendSoughtAt) < mendSearchInterval {
+		return
+	}
+	t.mendSoughtAt = time.Now()
+	t.feed.askForMend(ctx, t.cfg.Source, t.fold.mendsAfter())
 }
 
 // rejoin returns the offset from which the feed goes on after the fold, and its
@@ -193,7 +172,7 @@ func (t *term) rejoin(ctx context.Context) (from, end int64, err error) {
 	switch oldest, err := t.feed.first(ctx, first, end); {
 	case err != nil:
 		return 0, 0, err
-	case oldest.ID != "" && t.fold.precedes(&oldest):
+	case oldest.ID != "" && t.fold.isContinuedBy(&oldest):
 		return oldest.Offset, end, nil
 	case oldest.ID != "":
 		return 0, 0, errPlaceLost

@@ -15,7 +15,7 @@ import (
 // A variable is a field of an event as CEL sees it, which is as untyped values.
 type variable struct {
 	declared *cel.Type
-	value    func(e *entity.Event) any
+	value    func(e *activation) any
 	// fields lists the keys of a map that can have no others.
 	fields []string
 }
@@ -26,34 +26,34 @@ var (
 )
 
 var variables = map[string]variable{
-	"id":      {declared: cel.StringType, value: func(e *entity.Event) any { return e.ID }},
-	"group":   {declared: cel.StringType, value: func(e *entity.Event) any { return e.Change.Group }},
-	"action":  {declared: cel.StringType, value: func(e *entity.Event) any { return string(e.Change.Action) }},
-	"cause":   {declared: cel.StringType, value: func(e *entity.Event) any { return string(e.Change.Cause) }},
-	"kind":    {declared: cel.StringType, value: func(e *entity.Event) any { return e.Change.Kind }},
-	"summary": {declared: cel.StringType, value: func(e *entity.Event) any { return e.Change.Summary }},
-	"exact":   {declared: cel.BoolType, value: func(e *entity.Event) any { return e.Change.Exact }},
+	"id":      {declared: cel.StringType, value: func(e *activation) any { return e.ID }},
+	"group":   {declared: cel.StringType, value: func(e *activation) any { return e.Change.Group }},
+	"action":  {declared: cel.StringType, value: func(e *activation) any { return string(e.Change.Action) }},
+	"cause":   {declared: cel.StringType, value: func(e *activation) any { return string(e.Change.Cause) }},
+	"kind":    {declared: cel.StringType, value: func(e *activation) any { return e.Change.Kind }},
+	"summary": {declared: cel.StringType, value: func(e *activation) any { return e.Change.Summary }},
+	"exact":   {declared: cel.BoolType, value: func(e *activation) any { return e.Change.Exact }},
 	// An op is dynamic so that it can be compared with 5 as well as with 5u.
-	"op":      {declared: cel.DynType, value: func(e *entity.Event) any { return number(strconv.FormatUint(e.Change.Op, 10)) }},
-	"before":  {declared: cel.DynType, value: func(e *entity.Event) any { return decode(e.Change.Before) }},
-	"after":   {declared: cel.DynType, value: func(e *entity.Event) any { return decode(e.Change.After) }},
-	"record":  {declared: cel.DynType, value: func(e *entity.Event) any { return decode(e.Change.Record) }},
-	"changes": {declared: listType, value: func(e *entity.Event) any { return list(e.Change.Changes) }},
-	"granted": {declared: listType, value: func(e *entity.Event) any { return list(e.Change.Granted) }},
-	"revoked": {declared: listType, value: func(e *entity.Event) any { return list(e.Change.Revoked) }},
-	"removed": {cel.MapType(cel.StringType, cel.IntType), func(e *entity.Event) any { return e.Change.Removed }, iggy.Known.Names()},
+	"op":      {declared: cel.DynType, value: func(e *activation) any { return number(strconv.FormatUint(e.Change.Op, 10)) }},
+	"before":  {declared: cel.DynType, value: func(e *activation) any { return decode(e.Change.Before) }},
+	"after":   {declared: cel.DynType, value: func(e *activation) any { return decode(e.Change.After) }},
+	"record":  {declared: cel.DynType, value: func(e *activation) any { return decode(e.Change.Record) }},
+	"changes": {declared: listType, value: func(e *activation) any { return list(e.Change.Changes) }},
+	"granted": {declared: listType, value: func(e *activation) any { return list(e.Change.Granted) }},
+	"revoked": {declared: listType, value: func(e *activation) any { return list(e.Change.Revoked) }},
+	"removed": {cel.MapType(cel.StringType, cel.IntType), func(e *activation) any { return e.Change.Removed }, iggy.Known.Names()},
 	"actor":   {objectType, actor, []string{"user_id", "username"}},
 	"names":   {cel.MapType(cel.StringType, cel.StringType), names, []string{"stream", "topic", "consumer_group", "user", "token"}},
 }
 
-func actor(e *entity.Event) any {
+func actor(e *activation) any {
 	if a := e.Change.Actor; a != nil {
-		return map[string]any{"user_id": int64(a.UserID), "username": a.Username}
+		return map[string]any{"user_id": int64(a.UserID), "username": e.username}
 	}
 	return map[string]any{"username": ""}
 }
 
-func names(e *entity.Event) any {
+func names(e *activation) any {
 	n := e.Change.Names
 	return map[string]string{"stream": n.Stream, "topic": n.Topic, "consumer_group": n.ConsumerGroup, "user": n.User, "token": n.Token}
 }
@@ -106,8 +106,10 @@ func number(digits string) any {
 
 // An activation makes only the values that an expression asks for, and each once.
 type activation struct {
-	event *entity.Event
-	made  map[string]any
+	*entity.Event
+	// username is the one that the actor is taken to have.
+	username string
+	made     map[string]any
 }
 
 func (a *activation) Parent() cel.Activation { return nil }
@@ -115,13 +117,13 @@ func (a *activation) Parent() cel.Activation { return nil }
 func (a *activation) ResolveName(name string) (any, bool) {
 	v, known := variables[name]
 	if v.declared == cel.StringType { // which is quicker to fetch than to remember
-		return v.value(a.event), true
+		return v.value(a), true
 	}
 	if _, made := a.made[name]; known && !made {
 		if a.made == nil {
 			a.made = map[string]any{}
 		}
-		a.made[name] = v.value(a.event)
+		a.made[name] = v.value(a)
 	}
 	return a.made[name], known
 }

@@ -3,6 +3,7 @@
 package where
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -105,11 +106,24 @@ func unknownFields(tree *ast.AST) (mistakes []string) {
 
 // Match reports whether e is selected. A nil filter selects everything, and
 // every filter selects notices. An event on which the expression fails does not match.
+// If a loss hides the actor's name, a match with any that it may have selects the event.
 func (f *Filter) Match(e *entity.Event) (bool, error) {
 	if f == nil || e.Change == nil {
 		return true, nil
 	}
-	result, _, err := f.program.Eval(&activation{event: e})
+	var failure error
+	for _, username := range e.Change.Actor.PossibleNames() {
+		matched, err := f.matchAs(e, username)
+		if matched {
+			return true, nil
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return false, failure
+}
+
+func (f *Filter) matchAs(e *entity.Event, username string) (bool, error) {
+	result, _, err := f.program.Eval(&activation{Event: e, username: username})
 	if err != nil {
 		return false, fmt.Errorf("the expression fails on event %s: %.200q", e.ID, err.Error()) // it may hold a name
 	}

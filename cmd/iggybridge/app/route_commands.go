@@ -31,7 +31,7 @@ func (c *checklist) checkRoute(ctx context.Context, in *instance) (reached bool)
 		err = reader.CheckRead(ctx)
 	}
 	if err == nil {
-		_, err = feedseek.Newest(ctx, in.route.feed.Reader)
+		_, err = feedseek.Newest(ctx, feedseek.OfSource(in.route.feed.Reader, in.route.config.Source))
 	}
 	what := in.name + ": read the feed"
 	if errors.Is(err, feedseek.ErrNone) {
