@@ -21,12 +21,7 @@ func Eventful(t testing.TB, seed uint64) *Bridge {
 	}
 	crashAfter := func(messages int, cause func()) func() {
 		return func() {
-			at := len(b.Messages()) + messages
-			b.sink.setBreak(at)
-			cause()
-			testbed.Eventually(t, "the sink has broken", func() bool { return len(b.Messages()) == at })
-			b.Stop()
-			b.sink.setBreak(0)
+			b.CrashAfter(messages, cause)
 			b.Start()
 		}
 	}

@@ -90,6 +90,18 @@ func (b *Bridge) RequestRebuild() {
 	testbed.Eventually(b.t, "a rebuild is accepted", func() bool { return b.pipeline.RequestRebuild() == nil })
 }
 
+// CrashAfter calls cause, and stops the pipeline once the sink has stored so many more messages.
+// The last of them are not acknowledged.
+func (b *Bridge) CrashAfter(messages int, cause func()) {
+	b.t.Helper()
+	at := len(b.Messages()) + messages
+	b.sink.setBreak(at)
+	cause()
+	testbed.Eventually(b.t, "the sink has broken", func() bool { return len(b.Messages()) == at })
+	b.Stop()
+	b.sink.setBreak(0)
+}
+
 // Messages returns what the sink holds.
 func (b *Bridge) Messages() []connector.Message { return b.sink.all() }
 
