@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/http"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -36,10 +37,11 @@ func StartBridge(t testing.TB, env Env, args ...string) *Process {
 	return StartBinary(t, Binary(t), env, args...)
 }
 
-// ReleasedBinary returns the path of the last release, and skips the test without RELEASED_BINARY.
-func ReleasedBinary(t testing.TB) string {
+// ReleasedBinaries returns the paths of earlier releases, oldest first, and skips the test without RELEASED_BINARY.
+func ReleasedBinaries(t testing.TB) []string {
 	t.Helper()
-	return envOrSkip(t, "RELEASED_BINARY", "the iggybridge binary of the last release")
+	list := envOrSkip(t, "RELEASED_BINARY", "the iggybridge binaries of earlier releases, oldest first and separated as in PATH")
+	return filepath.SplitList(list)
 }
 
 // StartBinary is like [StartBridge], for another build of the bridge.

@@ -9,7 +9,7 @@
 //	NATS_SERVER         a nats-server binary of 2.12.1 or newer, to run as a process
 //	NATS_SERVER_2_12_0  one of exactly that version
 //	OLD_NATS_SERVER     a nats-server binary older than 2.12
-//	RELEASED_BINARY     the iggybridge binary of the last release, to run beside this one
+//	RELEASED_BINARY     the iggybridge binaries of earlier releases, oldest first and separated as in PATH
 //	TESTBED_BINARY      an iggybridge binary to run in place of a fresh build
 package testbed
 
