@@ -54,12 +54,12 @@ func TestARecordThatTheFeedHoldsTwiceGivesOneEvent(t *testing.T) {
 	s.CreateStream("b")
 	s.publish()
 	s.events = append(s.events, s.events[len(s.events)-1]) // as after a crash with a checkpoint file
-	s.newEpoch()
+	s.rescue(event.DestinationLost, iggy.Known)
 	s.read = from - 1 // as in a rescue, which also repeats what the snapshot holds
 	s.CreateStream("c")
 	s.publish()
 	s.snapshot(event.DestinationLost, iggy.Known)
-	expect(t, s.fold(entity.Scope{}), outline, "record created streams/1", "record created streams/2 inexact", "gap destination_lost 8", "synced")
+	expect(t, s.fold(entity.Scope{}), outline, "record created streams/1", "gap destination_lost 8", "record created streams/2 inexact", "synced")
 }
 
 func TestASeqThatComesAgainWithAnotherRecordIsAReset(t *testing.T) {
@@ -86,7 +86,16 @@ func TestAnInterruptedSnapshotLosesNothingByItself(t *testing.T) {
 	s.CreateStream("c")
 	s.publish()
 	s.snapshot(event.Expired, iggy.Activity)
-	expect(t, s.fold(entity.Scope{}), outline, "record created streams/1", "gap expired 2", "record created streams/2 inexact", "synced")
+	expect(t, s.fold(entity.Scope{}), outline, "record created streams/1", "gap expired 2", "record created streams/2", "synced")
+}
+
+func TestAnEpochThatDoesNotSayWhatWasLostHasLostEverything(t *testing.T) {
+	s := started(t)
+	s.newEpoch()
+	s.CreateStream("b")
+	s.publish()
+	s.snapshot(event.Expired, iggy.Activity)
+	expect(t, s.fold(entity.Scope{}), outline, "gap feed_gap 8", "record created streams/1 inexact", "gap expired 2", "synced")
 }
 
 func TestAHoleInTheFeedIsAGap(t *testing.T) {
@@ -148,7 +157,7 @@ func TestRecordsBeforeAnySnapshotAreNotExact(t *testing.T) {
 	s := newScript(t)
 	s.publish()
 	s.snapshot(event.Periodic, 0)
-	expect(t, fold(entity.NewFold(entity.Scope{}), s.events), outline, "record created users/0 inexact", "resync periodic", "initial created users/0", "synced")
+	expect(t, fold(entity.NewFold(entity.Scope{}), s.events), outline, "gap initial 8", "record created users/0 inexact", "resync periodic", "initial created users/0", "synced")
 }
 
 func TestARecordIsNotBlamedOnAUserThatItShowsToBeGone(t *testing.T) {
@@ -158,10 +167,10 @@ func TestARecordIsNotBlamedOnAUserThatItShowsToBeGone(t *testing.T) {
 	s.DeleteUser(bob)
 	carol := s.CreateUser("carol") // with the same id
 	s.lose()
-	s.newEpoch()
+	s.rescue(event.Expired, iggy.Known)
 	s.As(carol).CreateToken("k", time.Time{})
 	s.publish()
-	expect(t, s.fold(entity.Scope{}), summaryOf,
+	expect(t, s.fold(entity.Scope{}), (*entity.Event).Summary, expiredEverything,
 		`while history was lost, somebody deleted user "bob"`, `user 1 created token "k" of user 1, which never expires`)
 }
 
@@ -170,21 +179,24 @@ func TestAnUpdateOfWhatWasNotKnownIsNotToldAsACreation(t *testing.T) {
 	stream, user := s.CreateStream("b"), s.CreateUser("bob")
 	topic, other := s.CreateTopic(stream, "t", 1), s.CreateTopic(stream, "v", 1)
 	s.lose()
-	s.newEpoch()
+	s.rescue(event.Expired, iggy.Known)
 	s.RenameStream(stream, "c")
 	s.RenameTopic(stream, topic, "u")
 	s.SetPartitions(stream, other, 2)
 	s.RenameUser(user, "robert")
 	s.publish()
-	expect(t, s.fold(entity.Scope{}), summaryOf,
-		`"iggy" updated stream "c", of which nothing was known`,
-		`"iggy" updated topic "u" of stream "c", of which nothing was known`,
+	expect(t, s.fold(entity.Scope{}), (*entity.Event).Summary, expiredEverything,
+		`user 0 updated stream "c"`+unknownChange,
+		`user 0 updated topic "u" of stream "c"`+unknownChange,
 		`found the 1 partition of topic "u" of stream "c"`,
-		`"iggy" updated the 2 partitions of topic 1 of stream "c", of which nothing was known`,
-		`"iggy" updated user "robert", of which nothing was known`)
+		`user 0 resized topic 1 of stream "c" to 2 partitions`+unknownChange,
+		`user 0 updated user "robert", who is now active and has no permissions`+unknownChange)
 }
 
-func summaryOf(e *entity.Event) string { return e.Change.Summary }
+const (
+	expiredEverything = "changes may be missing, because Iggy no longer held them"
+	unknownChange     = "; history was lost, so what this changed is not known"
+)
 
 func TestARenameShowsNothingFromItsOtherSide(t *testing.T) {
 	s := started(t)
@@ -207,7 +219,7 @@ func TestATeamLearnsNothingOfTheStreamThatTookItsID(t *testing.T) {
 			s.DeleteStream(0)
 			s.CreateStream("secret")
 			s.lose()
-			s.newEpoch()
+			s.rescue(event.Expired, iggy.Known)
 		},
 		"after a wipe": func(s *script) {
 			s.Wipe()

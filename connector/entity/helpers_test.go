@@ -1,6 +1,7 @@
 package entity_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"testing"
@@ -22,6 +23,8 @@ type script struct {
 	events []event.Event
 	// read counts the records of the present history that were published or lost.
 	read int
+	// opening is for the next change that opens an epoch.
+	opening event.Opening
 }
 
 func newScript(t testing.TB) *script {
@@ -35,6 +38,9 @@ func newScript(t testing.TB) *script {
 
 func (s *script) add(e event.Event) {
 	e.LogID = s.LogID()
+	if s.feed.Closed && e.Kind() == event.KindChange && s.opening.Reason != "" {
+		e.SetOpening(s.opening)
+	}
 	s.feed.Number(&e)
 	s.events = append(s.events, e)
 }
@@ -58,7 +64,13 @@ func (s *script) publish() {
 // lose passes over the new records.
 func (s *script) lose() { s.read = len(s.records()) }
 
-func (s *script) newEpoch() { s.feed.Closed = true }
+// newEpoch opens one that does not say what was lost, as version 0.1 did.
+func (s *script) newEpoch() { s.feed.Closed, s.opening = true, event.Opening{} }
+
+// rescue opens an epoch that says what was lost.
+func (s *script) rescue(reason event.Reason, lost iggy.Groups) {
+	s.feed.Closed, s.opening = true, event.Opening{Reason: reason, Groups: iggy.Known, Lost: lost}
+}
 
 func (s *script) snapshot(reason event.Reason, lost iggy.Groups) {
 	s.snapshotOf(iggy.Known, reason, lost)
@@ -80,9 +92,13 @@ func (s *script) snapshotOf(groups iggy.Groups, reason event.Reason, lost iggy.G
 
 // interrupt takes the end marker off the last snapshot.
 func (s *script) interrupt() {
+	var started event.Started
+	if err := json.Unmarshal(s.events[len(s.events)-int(s.feed.Seq)].Data, &started); err != nil {
+		s.t.Fatal(err)
+	}
 	s.events = s.events[:len(s.events)-1]
 	s.feed.Seq--
-	s.newEpoch()
+	s.rescue(started.Reason, iggy.GroupsNamed(started.Lost))
 }
 
 // fold returns the events that follow the first listing.

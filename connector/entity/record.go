@@ -148,6 +148,7 @@ func (f *Fold) setAll(changes []mirror.Change) {
 // tell makes the changes one by one, so that each event finds its parents' names.
 func (f *Fold) tell(r iggy.Record, changes []mirror.Change) {
 	actor := f.actorOf(r)
+	f.known.confirm(r) // for its cascades
 	changes = f.withOwnSubject(r, changes)
 	own := Change{Cause: CauseRecord, Kind: r.Kind, Actor: actor, Record: r.Raw}
 	if deletes(r.Kind) {
@@ -158,7 +159,10 @@ func (f *Fold) tell(r iggy.Record, changes []mirror.Change) {
 		cascade.Actor = nil // it resizes nothing, and can only reveal that somebody did
 	}
 	for i, c := range changes {
-		id := f.out.origin + "-" + strconv.Itoa(i)
+		var id string
+		if f.Lost() == 0 { // or else the count depends on the scope
+			id = f.out.origin + "-" + strconv.Itoa(i)
+		}
 		switch {
 		case c.Subject != r.Subject:
 			f.tellOf(id, cascade, c)

@@ -200,8 +200,10 @@ func (t telling) label(group iggy.Groups, subject, name, id string) string {
 	switch {
 	case name == "":
 		return id
-	case t.finding != 0, t.fold.known.isSureOfName(group, subject):
+	case t.finding != 0:
 		return quote.Name(name)
+	case t.fold.known.isSureOfName(group, subject):
+		return quote.Name(cmp.Or(t.fold.known.confirmed[subject], name))
 	}
 	return id + lastKnownAs(name)
 }

@@ -61,7 +61,7 @@ func TestEveryKindOfRecordHasASummary(t *testing.T) {
 		`"deployer" deleted the 1 partition of topic "paid" of stream "orders", along with its stream`,
 		`"deployer" deleted topic "paid" of stream "orders", along with its stream`,
 		`"deployer" deleted stream "orders", with 1 topic, 1 partition, 1 consumer group and 1 member`,
-		`"deployer" revoked read_stream on stream 0, and poll_messages on topic 0 of stream 0 from user "deployer" (a stream or topic was deleted)`,
+		`"deployer" revoked read_stream on stream "orders", and poll_messages on topic "paid" of stream "orders" from user "deployer" (a stream or topic was deleted)`,
 		`"deployer" renamed user "deployer" to "robot"`,
 		`"robot" deleted user "robot"`,
 		`"robot" closed a session of user "robot" (revoked)`,

@@ -27,6 +27,15 @@ func feedOf(b *feedtest.Bridge) *memfeed.Feed {
 	return memfeed.Of(b.Events()...)
 }
 
+// unmendedFeedOf leaves out the snapshot that the bridge takes after a record that it cannot apply.
+func unmendedFeedOf(b *feedtest.Bridge) (events [][]byte) {
+	b.Settle()
+	for _, m := range b.BeforeLastSnapshot() {
+		events = append(events, m.Body)
+	}
+	return events
+}
+
 func ask(t *testing.T, feed *memfeed.Feed, q history.Question, w history.Words, asJSON bool) (string, error) {
 	var out bytes.Buffer
 	answer, err := q(w, time.Now())

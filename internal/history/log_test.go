@@ -38,14 +38,14 @@ func story(t *testing.T, feed *memfeed.Feed, w history.Words) string {
 func TestTheLogShowsItsRangeAndEveryGapThatTouchesIt(t *testing.T) {
 	f := lossy(t)
 	for w, want := range map[history.Words]string{
-		{}:                                    "before:record rescued:record expired lost:snapshot after:record",
-		{Since: "1h"}:                         "before:record rescued:record expired lost:snapshot after:record",
+		{}:                                    "before:record expired rescued:record lost:snapshot after:record",
+		{Since: "1h"}:                         "before:record expired rescued:record lost:snapshot after:record",
 		{Since: f.before, Until: f.before}:    "before:record",
 		{Until: f.lost}:                       "before:record expired",
-		{Since: f.rescued, Until: f.rescued}:  "rescued:record expired",
+		{Since: f.rescued, Until: f.rescued}:  "expired rescued:record",
 		{Since: f.after}:                      "after:record",
 		{Streams: "*o*"}:                      "before:record expired lost:snapshot",
-		{Where: `names.stream == "rescued"`}:  "rescued:record expired",
+		{Where: `names.stream == "rescued"`}:  "expired rescued:record",
 		{Where: `after.no_such_field == "x"`}: "expired",
 	} {
 		w.Groups = "streams"
@@ -68,7 +68,7 @@ func TestALossThatBeganEarlierIsShownToo(t *testing.T) {
 	b.Iggy.Append("quotas", "quota_set", `"quota":5`)
 	b.Iggy.CreateStream("shop")
 	for since, want := range map[string]string{lastTime(b): "unknown_record shop:record", "0": "unknown_record"} {
-		if got := story(t, feedOf(b), history.Words{Since: since}); got != want {
+		if got := story(t, memfeed.Of(unmendedFeedOf(b)...), history.Words{Since: since}); got != want {
 			t.Errorf("since %s: %q, want %q", since, got, want)
 		}
 	}

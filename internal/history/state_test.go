@@ -36,6 +36,11 @@ func TestEveryMomentIsShownAsTheServerHadItOrRefused(t *testing.T) {
 				refused++
 				return
 			}
+			if at, _ := w.Moment(time.Now()); err == nil {
+				state, _ := history.Feed{Reader: feed}.StateAt(t.Context(), at, iggy.Resource)
+				want = maps.Clone(want)
+				maps.DeleteFunc(want, func(subject string, _ json.RawMessage) bool { return state.Lost.Has(iggy.GroupOf(subject)) })
+			}
 			got := map[string]json.RawMessage{}
 			for _, line := range decodeLines[shown](t, out) {
 				got[line.Subject] = line.Item
@@ -113,11 +118,11 @@ func TestAHoleOrAnUnknownRecordSpoilsOnlyWhatFollows(t *testing.T) {
 	b.Iggy.CreateStream("two")
 	b.Iggy.CreateStream("three")
 	b.Iggy.Append("quotas", "quota_set", `"quota":5`)
-	feed, records := feedOf(b), b.Iggy.Histories()[0].Records
+	feed, records := memfeed.Of(unmendedFeedOf(b)...), b.Iggy.Histories()[0].Records
 	text(t, feed, history.Show, history.Words{At: history.FormatTime(time.UnixMicro(int64(records[4].Timestamp)).Add(-1))})
 	refusal(t, feed, history.Show, history.Words{}, "the present is inside a loss")
 
-	holed := memfeed.Of(slices.DeleteFunc(b.Events(), func(e []byte) bool { return strings.Contains(string(e), `"two"`) })...)
+	holed := memfeed.Of(slices.DeleteFunc(unmendedFeedOf(b), func(e []byte) bool { return strings.Contains(string(e), `"two"`) })...)
 	text(t, holed, history.Show, history.Words{At: timeOf(records[1])})
 	refusal(t, holed, history.Show, history.Words{At: timeOf(records[2])}, "inside a loss")
 }

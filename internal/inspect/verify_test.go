@@ -151,6 +151,7 @@ func TestWrongEntitiesAreNamed(t *testing.T) {
 					held[i].Body = bytes.ReplaceAll(m.Body, []byte(from), []byte(to))
 					if strings.Contains(from, "stream_id") {
 						held[i].Subject = strings.Replace(m.Subject, "/", "/99", 1)
+						held[i].Body = bytes.Replace(held[i].Body, []byte(m.Subject), []byte(held[i].Subject), 1)
 					}
 				}
 			}
@@ -186,9 +187,7 @@ func TestABrokenFeedFails(t *testing.T) {
 
 	b.Iggy.Append("streams", "stream_frozen", `"stream_id":0`)
 	b.Settle()
-	expect(t, b, b.Messages(), "stopped")
-
-	b.Rebuild()
+	expect(t, b, b.BeforeLastSnapshot(), "stopped")
 	expect(t, b, b.Messages(), "equal")
 	expect(t, b, b.Messages()[3:], "equal")                // retention took the start
 	expect(t, b, slices.Delete(b.Messages(), 2, 4), "gap") // an audit log still lacks them

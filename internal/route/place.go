@@ -173,10 +173,12 @@ func (t *term) abandonInHand(ctx context.Context, e *feedseek.Stored) error {
 	})
 	t.distrustCheckpoint()
 	s := sending{term: t, ctx: ctx}
-	if last != nil && last.Change != nil && last.Change.Cause == entity.CauseRecord && t.selects(last) {
+	isOwnDelete := last != nil && last.Change != nil && last.Change.Cause == entity.CauseRecord && last.Change.Action == entity.Deleted
+	if isOwnDelete && t.selects(last) {
 		if gap := t.fold.Gap(); gap != nil {
 			s.send(&entity.Event{ID: last.ID + "-gap", Time: last.Time, LogID: last.LogID, Gap: gap})
 		}
+		last.ID += "-own" // the other release may have given its number to a child
 		s.send(last)
 	}
 	s.commit()

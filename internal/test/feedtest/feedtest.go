@@ -13,6 +13,7 @@ import (
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
+	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/pipetest"
@@ -111,6 +112,17 @@ func (b *Bridge) Events() (events [][]byte) {
 		events = append(events, m.Body)
 	}
 	return events
+}
+
+// BeforeLastSnapshot returns the sink's messages as they were before its last start marker.
+func (b *Bridge) BeforeLastSnapshot() []connector.Message {
+	messages := b.Messages()
+	for i, m := range slices.Backward(messages) {
+		if event.KindOf(m.Type) == event.KindStarted {
+			return messages[:i]
+		}
+	}
+	return messages
 }
 
 type memory struct {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"iggybridge/connector/iggy/iggytest"
@@ -56,6 +57,7 @@ type event struct {
 		Group, Action, Cause, Kind, Summary string
 		Op                                  uint64
 		Exact, Resync                       bool
+		Lost                                []string
 		Before, After, Record               json.RawMessage
 		Names                               map[string]string
 	}
@@ -71,7 +73,9 @@ type consumer struct {
 	last    place
 
 	begun, awaitsSynced bool
-	// inexact means that the last event was an initial one that is not exact.
+	// lost holds the groups that gaps have named since the last synced.
+	lost []string
+	// inexact means that the last events were initial ones, of which some are not exact.
 	inexact bool
 	// record is the last one since which nothing was lost, or nil.
 	record *located
@@ -104,9 +108,10 @@ func (c *consumer) take(body []byte) error {
 	c.seen[e.ID], c.last = e.place, e.place
 	switch e.Type {
 	case "iggy.entity.gap":
-		if c.awaitsSynced, c.record = true, nil; e.Data.Resync {
+		c.awaitsSynced, c.record, c.agreed = true, nil, nil
+		c.lost = append(c.lost, e.Data.Lost...)
+		if e.Data.Resync {
 			clear(c.held)
-			c.agreed = nil
 		}
 		return nil
 	case "iggy.entity.synced":
@@ -120,7 +125,7 @@ func (c *consumer) synced(e *event) error {
 	if !c.awaitsSynced {
 		return errors.New("synced follows neither a gap nor the start")
 	}
-	c.awaitsSynced = false
+	c.awaitsSynced, c.record, c.lost = false, nil, nil
 	if c.inexact {
 		return nil // the route began inside a loss
 	}
@@ -155,7 +160,8 @@ func (c *consumer) change(e *event) error {
 		return err
 	}
 	c.touched[e.Subject] = true
-	if c.inexact = !d.Exact && d.Cause == "initial"; after == nil {
+	c.inexact = d.Cause == "initial" && (c.inexact || !d.Exact)
+	if after == nil {
 		delete(c.held, e.Subject)
 	} else {
 		c.held[e.Subject] = after
@@ -184,7 +190,7 @@ func (c *consumer) checkRecord(e *event) error {
 	}
 	if c.record != nil && len(c.Streams) == 0 {
 		for _, skipped := range now.since(c.record) {
-			if c.carries(skipped.Subject) {
+			if c.carries(skipped.Subject) && c.carriesGroup(skipped.Group) && !slices.Contains(c.lost, skipped.Group) {
 				return fmt.Errorf("no event came for the record %s", skipped.Raw)
 			}
 		}

@@ -69,15 +69,19 @@ func (l *located) since(earlier *located) []iggytest.Record {
 	return l.in.Records[min(earlier.index+1, l.index):l.index]
 }
 
-// carries reports whether the route sends a subject's group.
-func (r Route) carries(subject string) bool {
+func groupOf(subject string) string {
 	parts := strings.Split(subject, "/")
 	collection := parts[(len(parts)-1)/2*2]
-	group := map[string]string{"members": "consumer_group_members", "tokens": "personal_access_tokens"}[collection]
-	if group == "" {
-		group = collection
-	}
-	return subject != "" && (len(r.Groups) == 0 || slices.Contains(r.Groups, group)) && (len(r.Streams) == 0 || parts[0] == "streams")
+	return cmp.Or(map[string]string{"members": "consumer_group_members", "tokens": "personal_access_tokens"}[collection], collection)
+}
+
+// carries reports whether the route sends a subject's group.
+func (r Route) carries(subject string) bool {
+	return subject != "" && r.carriesGroup(groupOf(subject)) && (len(r.Streams) == 0 || strings.HasPrefix(subject, "streams/"))
+}
+
+func (r Route) carriesGroup(group string) bool {
+	return len(r.Groups) == 0 || slices.Contains(r.Groups, group)
 }
 
 // pattern matches the names of the route's streams.
@@ -126,6 +130,9 @@ func (r Route) decidesScope(subject string) bool {
 
 func (c *consumer) holdsEach(subjects iter.Seq[string], state map[string]json.RawMessage) error {
 	for subject := range subjects {
+		if slices.Contains(c.lost, groupOf(subject)) {
+			continue
+		}
 		item := state[subject]
 		if !c.carries(subject) || len(c.Streams) > 0 && !c.selected[strings.Join(strings.Split(subject, "/")[:2], "/")] {
 			item = nil
