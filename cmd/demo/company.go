@@ -33,8 +33,10 @@ type service struct {
 	clients              []iggytest.Session
 }
 
+// expiry is in microseconds, as Iggy stores it.
 func expiry(days int) iggytest.Option {
-	return iggytest.Option{Name: "message_expiry", Value: fmt.Sprint(days, "d")}
+	period := time.Duration(days) * 24 * time.Hour
+	return iggytest.Option{Name: "message_expiry", Value: fmt.Sprint(period.Microseconds())}
 }
 
 // newCompany makes what there is before the bridge first starts, and lets some days pass between its steps.

@@ -22,8 +22,8 @@ func TestEveryKindOfRecordHasASummary(t *testing.T) {
 	deployer := s.As(user)
 	orders := deployer.CreateStream("orders")
 	topic := deployer.CreateTopic(orders, "payments", 2)
-	deployer.SetTopicOptions(orders, topic, iggytest.Option{Name: "message_expiry", Value: "60"})
-	deployer.SetTopicOptions(orders, topic, iggytest.Option{Name: "message_expiry", Value: "1 day"})
+	deployer.SetTopicOptions(orders, topic, iggytest.Option{Name: "tier", Value: "60"})
+	deployer.SetTopicOptions(orders, topic, iggytest.Option{Name: "tier", Value: "1 day"})
 	deployer.RenameTopic(orders, topic, "paid")
 	group := deployer.CreateConsumerGroup(orders, topic, "billing")
 	session := deployer.OpenSession()
@@ -43,8 +43,8 @@ func TestEveryKindOfRecordHasASummary(t *testing.T) {
 		`"deployer" created stream "orders"`,
 		`"deployer" created topic "payments" of stream "orders", with 2 partitions`,
 		`"deployer" created the 2 partitions of topic "payments" of stream "orders"`,
-		`"deployer" changed topic "payments" of stream "orders": message_expiry set to 60`,
-		`"deployer" changed topic "payments" of stream "orders": message_expiry from 60 to "1 day"`,
+		`"deployer" changed topic "payments" of stream "orders": tier set to 60`,
+		`"deployer" changed topic "payments" of stream "orders": tier from 60 to "1 day"`,
 		`"deployer" renamed topic "payments" of stream "orders" to "paid"`,
 		`"deployer" created consumer group "billing" of topic "paid" of stream "orders"`,
 		`"deployer" opened a session of user "deployer"`,

@@ -70,7 +70,7 @@ func toggleStream(m *model) bool {
 	id := m.rng.Uint32N(churnStreams)
 	switch s, exists := find[stream](m, root.child(id)); {
 	case !exists:
-		m.createStream(id, m.randomName(), m.randomOptions())
+		m.createStream(id, m.randomName(), m.newStreamOptions())
 	case m.oneIn(4):
 		m.deleteStream(s)
 	default:
@@ -82,7 +82,8 @@ func toggleStream(m *model) bool {
 func updateStream(m *model) bool {
 	s, ok := pick[stream](m)
 	if ok {
-		s.name, s.options = m.randomName(), m.randomOptions()
+		s.name = m.randomName()
+		s.options = m.keptOptions(s.options)
 		m.setStream("stream_updated", s)
 	}
 	return ok
@@ -96,7 +97,7 @@ func toggleTopic(m *model) bool {
 	id := m.rng.Uint32N(churnTopics)
 	switch t, exists := find[topic](m, s.key().child(id)); {
 	case !exists:
-		m.createTopic(s.streamRef, id, m.randomName(), m.rng.Uint32N(churnPartitions+1), m.randomOptions())
+		m.createTopic(s.streamRef, id, m.randomName(), m.rng.Uint32N(churnPartitions+1), m.newTopicOptions())
 	case m.oneIn(4):
 		m.deleteTopic(t)
 	default:
@@ -108,7 +109,8 @@ func toggleTopic(m *model) bool {
 func updateTopic(m *model) bool {
 	t, ok := pick[topic](m)
 	if ok {
-		t.name, t.options = m.randomName(), m.randomOptions()
+		t.name = m.randomName()
+		t.options = m.updatedTopicOptions(t.options)
 		m.setTopic("topic_updated", t)
 	}
 	return ok
@@ -147,7 +149,7 @@ func (m *model) toggleUser(mayCloseSessions bool) bool {
 	id := Root + 1 + m.rng.Uint32N(churnUsers)
 	switch u, exists := find[user](m, root.child(id)); {
 	case !exists:
-		m.createUser(id, m.randomName(), m.randomPermissions(), m.randomOptions())
+		m.createUser(id, m.randomName(), m.randomPermissions(), m.newUserOptions())
 	case m.oneIn(3) && (mayCloseSessions || len(m.sessionsOf(u.userRef)) == 0):
 		m.deleteUser(u)
 	default:
@@ -163,7 +165,9 @@ func updateUser(m *model) bool {
 	}
 	switch m.rng.IntN(3) {
 	case 0:
-		u.name, u.active, u.options = m.randomName(), m.oneIn(2), m.randomOptions()
+		u.name = m.randomName()
+		u.active = m.oneIn(2)
+		u.options = m.keptOptions(u.options)
 		m.updateUser(u)
 	case 1:
 		m.setPermissions(u, m.randomPermissions(), "updated")
@@ -243,19 +247,6 @@ func movePartition(m *model) bool {
 func (m *model) oneIn(n int) bool { return m.rng.IntN(n) == 0 }
 
 func (m *model) randomName() string { return oneOf(m.rng, oddNames...) }
-
-func (m *model) randomOptions() options {
-	switch m.rng.IntN(8) {
-	case 0:
-		return unreadable
-	case 1, 2:
-		return encodeOptions(Option{Name: "message_expiry", Value: fmt.Sprint(m.rng.Uint64()), Kind: "uint64"})
-	case 3, 4:
-		return encodeOptions(Option{Name: "encryption_key_fingerprint", Value: fmt.Sprintf("%016x", m.rng.Uint64()), Derived: true})
-	default:
-		return noOptions
-	}
-}
 
 func (m *model) randomPermissions() permissions {
 	if m.oneIn(3) {

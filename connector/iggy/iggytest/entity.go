@@ -17,21 +17,6 @@ type entity interface {
 	fields() string
 }
 
-// options is the JSON object of an entity's options, or unreadable.
-type options string
-
-const (
-	noOptions  options = "{}"
-	unreadable options = ""
-)
-
-func (o options) fields() string {
-	if o == unreadable {
-		return `"options":null,"options_unreadable":true`
-	}
-	return `"options":` + string(o)
-}
-
 type streamRef struct {
 	id        uint32
 	createdOp uint64

@@ -13,6 +13,8 @@ type model struct {
 	log   changeLog
 	op    pendingOp
 
+	defaults defaults
+
 	lastUserAt  uint64                 // keeps user_created_at unique under a clock that stands still
 	nextGroupID map[topicRef]uint32    // a topic never uses a consumer group's id again
 	secrets     map[string]accessToken // of every token that a test has created
@@ -28,8 +30,8 @@ type pendingOp struct {
 	records     uint32
 }
 
-func newModel(rng *rand.Rand) *model {
-	m := &model{rng: rng, state: new(state), nextGroupID: map[topicRef]uint32{}, secrets: map[string]accessToken{}}
+func newModel(rng *rand.Rand, d defaults) *model {
+	m := &model{rng: rng, state: new(state), defaults: d, nextGroupID: map[topicRef]uint32{}, secrets: map[string]accessToken{}}
 	m.log.id = m.random128()
 	return m
 }

@@ -1,11 +1,6 @@
 package iggytest
 
-import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
-)
+import "fmt"
 
 // An Actor commits ops in the name of one user, who becomes their actor_user_id. Each method commits one op.
 // Nothing checks that the user may do it, or that a name is free. A method panics if an entity that it names does not exist.
@@ -25,29 +20,11 @@ func (a Actor) commit(change func(m *model)) {
 	change(a.server.model)
 }
 
-// An Option is one setting of a stream, topic or user.
-type Option struct {
-	Name, Value string
-	// Kind is the value's type, such as uint64. It is string by default.
-	Kind string
-	// Derived marks a value that the server chose: explicit is false.
-	Derived bool
-}
-
-func encodeOptions(all ...Option) options {
-	fields := make([]string, len(all))
-	for i, o := range all {
-		fields[i] = fmt.Sprintf(`%s:{"value":%s,"kind":%s,"explicit":%t}`, quote(o.Name), quote(o.Value), quote(cmp.Or(o.Kind, "string")), !o.Derived)
-	}
-	slices.Sort(fields)
-	return options("{" + strings.Join(fields, ",") + "}")
-}
-
 // CreateStream creates a stream and returns its id. The ids of deleted entities are used again.
 func (a Actor) CreateStream(name string) (id uint32) {
 	a.commit(func(m *model) {
 		id = m.state[streams].freeID(root)
-		m.createStream(id, name, noOptions)
+		m.createStream(id, name, m.defaults.stream)
 	})
 	return id
 }
@@ -57,9 +34,11 @@ func (a Actor) RenameStream(id uint32, name string) {
 	a.updateStream(id, func(s *stream) { s.name = name })
 }
 
-// SetStreamOptions replaces all of a stream's options.
+// SetStreamOptions gives a stream these options, and the defaults for the rest.
+// It panics at a value that Iggy would not store for an option that it knows.
 func (a Actor) SetStreamOptions(id uint32, opts ...Option) {
-	a.updateStream(id, func(s *stream) { s.options = encodeOptions(opts...) })
+	all := a.server.defaults.forStream(opts)
+	a.updateStream(id, func(s *stream) { s.options = all })
 }
 
 func (a Actor) updateStream(id uint32, change func(*stream)) {
@@ -80,7 +59,7 @@ func (a Actor) CreateTopic(streamID uint32, name string, partitions uint32) (id 
 	a.commit(func(m *model) {
 		owner := mustFind[stream](m, streamID)
 		id = m.state[topics].freeID(owner.key())
-		m.createTopic(owner.streamRef, id, name, partitions, noOptions)
+		m.createTopic(owner.streamRef, id, name, partitions, m.defaults.topic)
 	})
 	return id
 }
@@ -90,9 +69,11 @@ func (a Actor) RenameTopic(streamID, topicID uint32, name string) {
 	a.updateTopic(streamID, topicID, func(t *topic) { t.name = name })
 }
 
-// SetTopicOptions replaces all of a topic's options.
+// SetTopicOptions gives a topic these options, and the defaults for the rest. Unlike Iggy, it can update any of them.
+// It panics at a value that Iggy would not store for an option that it knows, such as "7d" for message_expiry.
 func (a Actor) SetTopicOptions(streamID, topicID uint32, opts ...Option) {
-	a.updateTopic(streamID, topicID, func(t *topic) { t.options = encodeOptions(opts...) })
+	all := a.server.defaults.forTopic(opts)
+	a.updateTopic(streamID, topicID, func(t *topic) { t.options = all })
 }
 
 func (a Actor) updateTopic(streamID, topicID uint32, change func(*topic)) {

@@ -21,7 +21,7 @@ func TestAScriptLeavesIggysRecords(t *testing.T) {
 		{func() { ada.RenameStream(0, "b") }, "stream_updated 1", `"name":"b"`},
 		{func() { s.CreateTopic(0, "c", 1) }, "topic_created 0", ""},
 		{func() { s.RenameTopic(0, 0, "d") }, "topic_updated 0", `"name":"d"`},
-		{func() { s.SetTopicOptions(0, 0, Option{"size", "5", "uint64", true}) }, "topic_updated 0", `{"size":{"value":"5","kind":"uint64","explicit":false}}`},
+		{func() { s.SetTopicOptions(0, 0, Option{"size", "5", "uint64", true}) }, "topic_updated 0", `"size":{"value":"5","kind":"uint64","explicit":false}`},
 		{func() { s.SetPartitions(0, 0, 2) }, "partitions_changed 0", `"partitions_count":2`},
 		{func() { s.DeleteConsumerGroup(0, 0, s.CreateConsumerGroup(0, 0, "e")) }, "consumer_group_created 0, consumer_group_deleted 0", ""},
 		{func() { s.CreateConsumerGroup(0, 0, "f") }, "consumer_group_created 0", `"group_id":1`},

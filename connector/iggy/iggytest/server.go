@@ -4,6 +4,8 @@
 // ids are reused, and deletes cascade in silence. Items come from a model of the entities and never from
 // the records, so [Server.State] is an independent check of any code that folds the log.
 //
+// As in Iggy, a topic carries all eleven of its options and a stream its encryption_key_source, defaults included.
+//
 // A test scripts changes through an [Actor], or has [Server.Churn] make random ones. A [Node] can be down, stale or distant.
 //
 // It is not a message broker, and its rings evict by count alone, never by size.
@@ -50,6 +52,9 @@ type Options struct {
 	Now func() time.Time
 	// TLS, if set, makes the nodes speak HTTPS.
 	TLS *tls.Config
+	// BareOptions leaves the default options out of streams and topics, and stores any [Option] as it is given.
+	// No real server does that. It reproduces histories that were recorded in that form.
+	BareOptions bool
 }
 
 // Server is a simulated cluster: one log, and the nodes that serve it.
@@ -57,8 +62,9 @@ type Server struct {
 	// Actor is root, in whose name the server's methods commit ops.
 	Actor
 
-	opts  Options
-	nodes []*Node
+	opts     Options
+	defaults defaults
+	nodes    []*Node
 
 	mu        sync.Mutex // also guards the nodes' fields
 	model     *model
@@ -78,6 +84,7 @@ func Start(opts Options) (*Server, error) {
 	}
 	s := &Server{
 		opts:      opts,
+		defaults:  newDefaults(opts),
 		pageRand:  rand.New(rand.NewPCG(opts.Seed, 2)),
 		permitted: true,
 	}
@@ -138,7 +145,7 @@ func (s *Server) SetPermitted(permitted bool) {
 }
 
 func (s *Server) startLog(rng *rand.Rand, password string) {
-	m := newModel(rng)
+	m := newModel(rng, s.defaults)
 	s.model = m
 	s.beginOp()
 	m.op.actor, m.lastUserAt = "", m.op.timestamp

@@ -27,12 +27,12 @@ func (s *Server) Populate(items int) {
 	for items > 0 {
 		s.commit(func(m *model) {
 			id := m.state[streams].freeID(root)
-			m.createStream(id, fmt.Sprint("stream-", id), noOptions)
+			m.createStream(id, fmt.Sprint("stream-", id), m.defaults.stream)
 			items--
 			owner := streamRef{id, m.log.head}
 			for id := uint32(0); id < topicsPerStream && items > 0; id++ {
 				s.beginOp()
-				t := m.createTopic(owner, id, fmt.Sprint("topic-", id), 1+id%8, noOptions)
+				t := m.createTopic(owner, id, fmt.Sprint("topic-", id), 1+id%8, m.defaults.topic)
 				items -= 2 // the topic and its partitions
 				if id%4 == 0 && items > 0 {
 					s.beginOp()

@@ -43,7 +43,7 @@ func TestWhatEveryReleaseStoredIsResumed(t *testing.T) {
 }
 
 func resume(t *testing.T, b broker, mode, path string) {
-	sim, err := iggytest.Start(iggytest.Options{})
+	sim, err := iggytest.Start(iggytest.Options{BareOptions: true})
 	must(t, err)
 	t.Cleanup(sim.Close)
 

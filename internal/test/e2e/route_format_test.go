@@ -48,7 +48,7 @@ func TestWhatEveryReleasesRoutesStoredIsResumed(t *testing.T) {
 
 func resumeRoutes(t *testing.T, b broker, path string) {
 	// The archives hold cursors into this history, so it must not change.
-	sim, err := iggytest.Start(iggytest.Options{Seed: 1, Now: func() time.Time { return time.Unix(1_760_000_000, 0) }})
+	sim, err := iggytest.Start(iggytest.Options{Seed: 1, BareOptions: true, Now: func() time.Time { return time.Unix(1_760_000_000, 0) }})
 	must(t, err)
 	t.Cleanup(sim.Close)
 	sim.CreateTopic(sim.CreateStream("kept"), "orders", 2)
