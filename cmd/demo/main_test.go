@@ -61,6 +61,7 @@ func TestTheConsoleOpensOnDaysOfHistory(t *testing.T) {
 		"activity":                      "because Iggy no longer held them",
 		"timeline?actor=maria":          "deactivated user",
 		"browse?stream=payments&at=12h": "user=contractor",
+		"timeline?actor=jonas&q=expiry": "from 7 days to 90 days",
 		"browse?at=2d":                  "legacy-billing",
 	} {
 		request, _ := http.NewRequest(http.MethodGet, told["The console"]+page, nil)

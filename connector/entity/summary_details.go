@@ -11,6 +11,7 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
+	"iggybridge/internal/option"
 	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
@@ -132,9 +133,9 @@ func (t telling) outcome() string {
 		return "updated " + t.thing() + ", who is now " + quote.Word(text(t.Record, "status")) + " and has " + t.allGrants()
 	}
 	var chosen []string
-	for name, option := range rawjson.Members(rawjson.Get(t.Record, "options")) {
-		if string(rawjson.Get(option, "explicit")) == "true" {
-			chosen = append(chosen, quote.Word(string(name))+" "+optionValue(option))
+	for name, stored := range rawjson.Members(rawjson.Get(t.Record, "options")) {
+		if string(rawjson.Get(stored, "explicit")) == "true" {
+			chosen = append(chosen, quote.Word(string(name))+" "+optionValue(name, stored))
 		}
 	}
 	if chosen == nil {
@@ -154,12 +155,12 @@ func (t telling) optionChanges() (changes []string) {
 	if rawjson.IsObject(before) && string(after) == "null" {
 		return []string{"its options can no longer be read"}
 	}
-	for name, option := range rawjson.Members(after) {
+	for name, now := range rawjson.Members(after) {
 		switch old := rawjson.Get(before, string(name)); {
 		case old == nil:
-			changes = append(changes, quote.Word(string(name))+" set to "+optionValue(option))
-		case optionValue(old) != optionValue(option):
-			changes = append(changes, quote.Word(string(name))+" from "+optionValue(old)+" to "+optionValue(option))
+			changes = append(changes, quote.Word(string(name))+" set to "+optionValue(name, now))
+		case text(old, "value") != text(now, "value"):
+			changes = append(changes, quote.Word(string(name))+" from "+optionValue(name, old)+" to "+optionValue(name, now))
 		}
 	}
 	for name := range rawjson.Members(before) {
@@ -170,7 +171,7 @@ func (t telling) optionChanges() (changes []string) {
 	return changes
 }
 
-func optionValue(option []byte) string { return quote.Word(text(option, "value")) }
+func optionValue(name, stored []byte) string { return option.Word(string(name), text(stored, "value")) }
 
 // listGrants gathers the grants on each stream or topic.
 func (t telling) listGrants(grants []Grant) string {
