@@ -44,6 +44,7 @@ func TestHistoryIsReadFromEitherBrokerWithIggyAndTheBridgeDown(t *testing.T) {
 
 			mustHold(t, finish(t, 0, feed, "log", "--since", "1h", "--where", `actor.username == "ann"`), `"ann" created topic "orders" of stream "the shop"`)
 			mustHold(t, finish(t, 0, feed, "show", "the shop", "--op", then), "└─ topic \"orders\"\n   └─ partitions: 3\n")
+			mustHold(t, finish(t, 0, feed, "show", "the shop", "--op", then, "--all"), "message_expiry=never")
 			mustHold(t, finish(t, 0, feed, "access", "the shop", "orders", "--op", then, "--json"),
 				`"username":"ann","can":["read_stream","read_topic","poll_messages"],"via":["streams.`)
 			mustHold(t, finish(t, 1, feed, "access", "the shoe", "--op", then), `nearest names are "the shop"`)

@@ -19,6 +19,8 @@ import (
 type Words struct {
 	Stream, Topic string
 	At, Op        string
+	// All makes the text of [Show] list default options too.
+	All bool
 
 	Since, Until           string
 	Streams, Groups, Where string
@@ -132,7 +134,7 @@ func Show(w Words, now time.Time) (Answer, error) {
 		if s.Lost != 0 {
 			f.note("This leaves out %s, since %s is inside a loss of their history.", s.Lost, at)
 		}
-		return s.writeTree(out, root, asJSON)
+		return s.writeTree(out, root, asJSON, w.All)
 	}, err
 }
 

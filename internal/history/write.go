@@ -13,6 +13,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/option"
 	"iggybridge/internal/quote"
 	"iggybridge/internal/rawjson"
 )
@@ -63,13 +64,14 @@ func (s *State) children(parent Entity) (children []Entity) {
 // A treeWriter writes entities, parents first, and keeps the first error.
 type treeWriter struct {
 	*State
-	out    io.Writer
-	asJSON bool
-	err    error
+	out          io.Writer
+	asJSON       bool
+	withDefaults bool
+	err          error
 }
 
-func (s *State) writeTree(out io.Writer, root Entity, asJSON bool) error {
-	w, roots := treeWriter{State: s, out: out, asJSON: asJSON}, []Entity{root}
+func (s *State) writeTree(out io.Writer, root Entity, asJSON, withDefaults bool) error {
+	w, roots := treeWriter{State: s, out: out, asJSON: asJSON, withDefaults: withDefaults}, []Entity{root}
 	if root.Subject == "" {
 		roots = s.children(Server)
 	}
@@ -89,7 +91,7 @@ func (w *treeWriter) write(e Entity, branch, indent string) {
 	if w.asJSON {
 		names, _ := json.Marshal(e.Names) // strings cannot fail
 		_, w.err = fmt.Fprintf(w.out, `{"subject":%q,"names":%s,"item":%s}`+"\n", e.Subject, names, oneLine(e.Raw))
-	} else if _, w.err = fmt.Fprintln(w.out, branch+describe(e)); e.Group == iggy.Users {
+	} else if _, w.err = fmt.Fprintln(w.out, branch+describe(e, w.withDefaults)); e.Group == iggy.Users {
 		permissions = w.Permissions(e)
 	}
 
@@ -116,7 +118,7 @@ func oneLine(raw []byte) []byte {
 	return slices.DeleteFunc(slices.Clone(raw), func(c byte) bool { return c == '\n' || c == '\r' })
 }
 
-func describe(e Entity) string {
+func describe(e Entity, withDefaults bool) string {
 	field := func(name string) string { return quote.Word(strings.Trim(string(rawjson.Get(e.Raw, name)), `"`)) }
 	text, facts := fmt.Sprintf("%s %q", Noun(e.Group), e.Name()), []string(nil)
 	switch e.Group {
@@ -133,8 +135,16 @@ func describe(e Entity) string {
 	case iggy.Users:
 		facts = append(facts, field("status"))
 	}
-	for name, option := range rawjson.Members(rawjson.Get(e.Raw, "options")) {
-		facts = append(facts, quote.Word(string(name))+"="+quote.Word(rawjson.Text(rawjson.Get(option, "value"))))
+	for name, stored := range rawjson.Members(rawjson.Get(e.Raw, "options")) {
+		isDefault := string(rawjson.Get(stored, "explicit")) == "false"
+		if isDefault && !withDefaults {
+			continue
+		}
+		value := option.Word(string(name), rawjson.Text(rawjson.Get(stored, "value")))
+		facts = append(facts, quote.Word(string(name))+"="+value)
+	}
+	if field("options_unreadable") == "true" {
+		facts = append(facts, "options unreadable") // or it would seem to have the defaults
 	}
 	if facts == nil {
 		return text

@@ -43,31 +43,34 @@ func (p Program) logCommand() *cobra.Command {
 }
 
 func (p Program) showCommand() *cobra.Command {
-	return p.askingAt(history.Show, &cobra.Command{
+	var words history.Words
+	cmd := &cobra.Command{
 		Use:     "show [stream]",
 		Short:   "Print what existed at a moment",
 		Long:    "Print what existed at a moment as a tree: in one stream, or on the whole server.\n" + momentsHelp,
 		Example: "  iggybridge show orders --at 2h",
 		Args:    cobra.MaximumNArgs(1),
-	})
+	}
+	cmd.Flags().BoolVar(&words.All, "all", false, "also list the options that have their defaults, as --json always does")
+	return p.askingAt(cmd, history.Show, &words)
 }
 
 func (p Program) accessCommand() *cobra.Command {
-	return p.askingAt(history.Access, &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "access stream [topic]",
 		Short:   "Print who could do what with a stream or topic",
 		Long:    "Print who could do what with a stream or a topic at a moment, and through which permission.\n" + momentsHelp,
 		Example: "  iggybridge access orders payments --at 2026-03-01",
 		Args:    cobra.RangeArgs(1, 2),
-	})
+	}
+	return p.askingAt(cmd, history.Access, new(history.Words))
 }
 
 // askingAt is for a question about one moment.
-func (p Program) askingAt(question history.Question, cmd *cobra.Command) *cobra.Command {
-	var words history.Words
+func (p Program) askingAt(cmd *cobra.Command, question history.Question, words *history.Words) *cobra.Command {
 	cmd.Flags().StringVar(&words.At, "at", "", "as it was at this `time` rather than now")
 	cmd.Flags().StringVar(&words.Op, "op", "", "as it was after the op with this `number`, in the server's newest history")
-	return p.asking(cmd, question, &words)
+	return p.asking(cmd, question, words)
 }
 
 // asking makes cmd put a question to the feed, in the words of its flags and arguments.
