@@ -10,6 +10,7 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/history"
+	"iggybridge/internal/option"
 	"iggybridge/internal/rawjson"
 )
 
@@ -232,12 +233,13 @@ func (b browser) fillUser(user history.Entity) {
 
 func (b browser) addOptions(e history.Entity) {
 	var rows [][]link
-	for name, option := range rawjson.Members(rawjson.Get(e.Raw, "options")) {
+	for name, stored := range rawjson.Members(rawjson.Get(e.Raw, "options")) {
 		chooser := "the server"
-		if explicit, _ := strconv.ParseBool(string(rawjson.Get(option, "explicit"))); explicit {
+		if explicit, _ := strconv.ParseBool(string(rawjson.Get(stored, "explicit"))); explicit {
 			chooser = "a user"
 		}
-		rows = append(rows, cells(link{Text: visible(string(name))}, visible(rawjson.Text(rawjson.Get(option, "value"))), chooser))
+		worded := option.Word(string(name), rawjson.Text(rawjson.Get(stored, "value")))
+		rows = append(rows, cells(link{Text: visible(string(name))}, visible(worded), chooser))
 	}
 	if rows != nil || rawjson.Get(e.Raw, "options_unreadable") != nil {
 		same := func(row []link) []link { return row }

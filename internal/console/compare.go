@@ -1,13 +1,15 @@
 package console
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
+	"iggybridge/internal/option"
 	"iggybridge/internal/rawjson"
 )
 
-// A field is one value of an item, as JSON. A side is empty where the item lacks it.
+// A field is one value of an item, as JSON, or one option, in words. A side is empty where the item lacks it.
 type field struct {
 	Path, Before, After string
 	Differs             bool
@@ -30,6 +32,9 @@ func compare(before, after []byte) (fields []field, omitted int) {
 }
 
 func appendFields(fields []field, path string, before, after []byte) []field {
+	if row, ok := optionField(path, before, after); ok {
+		return append(fields, row)
+	}
 	opens := func(value []byte) bool { return value == nil || rawjson.IsObject(value) || string(value) == "null" }
 	if !opens(before) || !opens(after) || !rawjson.IsObject(before) && !rawjson.IsObject(after) {
 		unset := func(value []byte) bool { return value == nil || string(value) == "false" || string(value) == "null" }
@@ -55,4 +60,33 @@ func appendFields(fields []field, path string, before, after []byte) []field {
 		}
 	}
 	return fields
+}
+
+// optionField puts an option in one row. It declines anything else, and an option whose difference the words would hide.
+func optionField(path string, before, after []byte) (row field, ok bool) {
+	name, isOption := strings.CutPrefix(path, "options.")
+	if !isOption {
+		return field{}, false
+	}
+	from, fromOK := wordOption(name, before)
+	to, toOK := wordOption(name, after)
+	differs := !rawjson.Equal(before, after)
+	hidden := differs && from == to
+	return field{visible(path), from, to, differs}, fromOK && toOK && !hidden
+}
+
+// wordOption fails if the option has no value in text. One that is absent has no words.
+func wordOption(name string, stored []byte) (words string, ok bool) {
+	if stored == nil {
+		return "", true
+	}
+	value := rawjson.Get(stored, "value")
+	if !bytes.HasPrefix(value, []byte(`"`)) {
+		return "", false
+	}
+	words = visible(option.Word(name, rawjson.Text(value)))
+	if string(rawjson.Get(stored, "explicit")) == "false" {
+		words += " (default)"
+	}
+	return words, true
 }

@@ -25,6 +25,16 @@ func TestTheOverviewShowsEachSinkWhateverTheFeedDoes(t *testing.T) {
 	r.expect("/ui/activity", http.StatusBadGateway, "The broker is down", "Try again")
 }
 
+func TestOptionsAreShownInTheirUnits(t *testing.T) {
+	r := newRig(t)
+	shop := r.Iggy.CreateStream("shop")
+	orders := r.Iggy.CreateTopic(shop, "orders", 2)
+	r.Iggy.SetTopicOptions(shop, orders, iggytest.Option{Name: "message_expiry", Value: "604800000000"})
+	r.publish()
+	r.expect("/ui/browse?stream=shop&topic=orders", ok, "7 days", "unlimited", "1 GiB", "!604800000000")
+	r.expect("/ui/timeline", ok, "from never to 7 days", "1 GiB (default)", "!604800000000", "!uint64")
+}
+
 func TestTheTimelineIsFiltered(t *testing.T) {
 	r := newRig(t)
 	r.expect("/ui/timeline", ok, "Nothing has changed yet")
