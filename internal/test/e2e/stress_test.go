@@ -112,9 +112,11 @@ func TestSnapshotThatTheBrokerKeepsRefusingStaysOneProblem(t *testing.T) {
 		r := newRig(t, broker, iggytest.Options{})
 		b := r.begin()
 		r.sim.Populate(100)
-		r.sim.PadStream(r.sim.CreateStream("large"), large)
+		// NATS is left room for half of this. The other items must fit in it, or the bridge rightly recovers with a smaller batch of them.
+		const refused = 3 * large
+		r.sim.PadStream(r.sim.CreateStream("large"), refused)
 		r.verify("initial")
-		relent := broker.refuse(large)
+		relent := broker.refuse(refused)
 		b.requestRebuild()
 		b.await("to be refused again and again", func(s connector.Status) bool {
 			return s.Errors[connector.CauseSink]+s.Errors[connector.CauseTooLarge] >= 6
