@@ -239,7 +239,7 @@ func TestAHalfPublishedPageGoesOnAlthoughItsCursorHasExpired(t *testing.T) {
 	r.sim.Node(0).SetCapacity(100, 8)
 	r.cfg.StopOnUnknown = false
 	r.deliver()
-	r.wantOutline("initial")
+	r.wantOutline("initial", "requested") // with no loss, for the unknown record
 	r.judge(judge.Options{})
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"iggybridge/connector/entity"
+	"iggybridge/connector/event"
 	"iggybridge/internal/delivery"
 	"iggybridge/internal/feedseek"
 	"iggybridge/internal/progress"
@@ -142,8 +143,12 @@ func (t *term) follow(ctx context.Context) error {
 // awaitedMend says why the route is not ready, if it is in a loss.
 func (t *term) awaitedMend() string {
 	gap := t.fold.Gap()
-	// The bridge that forwarded an unknown record takes a snapshot, and all else is delivered meanwhile.
-	if gap == nil || gap.Reason == entity.UnknownRecord && !t.fold.Withholds() {
+	if gap == nil {
+		return ""
+	}
+	// The feed's writer knows of the other losses, and takes their snapshots unasked.
+	mayGoUnmended := gap.Reason == entity.FeedGap || gap.Reason == event.Initial || gap.Reason == event.Reset
+	if !mayGoUnmended && !t.fold.Withholds() {
 		return ""
 	}
 	return gap.Summary + ", so it awaits a snapshot: the bridge that writes the feed takes one if it has this route, or on POST /rebuild"

@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"bytes"
+	"fmt"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"iggybridge/connector"
@@ -92,13 +95,13 @@ func TestRoutesKeepThePromiseAfterAnUpgradeOrARollbackDuringALoss(t *testing.T) 
 		r.evict(3, 1)
 		allowListings := r.refuseListings()
 		running = r.startBinary(from)
-		r.awaitRoutesAtHead(running)
+		r.awaitLastRecord()
 		running.stop()
 
 		r.sim.CreateTopic(r.sales, "reviews", 1)
 		r.sim.CreateStream("sales-later")
-		running = r.startBinary(to)
-		r.awaitRoutesAtHead(running)
+		r.startBinary(to)
+		r.awaitLastRecord()
 		allowListings()
 		r.verify("initial", "expired")
 		r.changeOnceMore()
@@ -153,12 +156,13 @@ func (r *routedRig) awaitPromises() {
 	r.awaitPromise(promise.Route{Streams: []string{teamStreams}}, r.team)
 }
 
-// awaitRoutesAtHead also works during a loss, when no route can equal the server.
-func (r *routedRig) awaitRoutesAtHead(running bridge) {
+// awaitLastRecord also works during a loss, when no route can equal the server.
+func (r *routedRig) awaitLastRecord() {
 	r.t.Helper()
-	for _, name := range []string{"all", "team"} {
-		running.awaitRoute(name, "to reach the last record", func(s connector.Status) bool {
-			return s.Role == connector.Active && s.Op == r.sim.HeadOp()
+	op := fmt.Appendf(nil, `"cause":"record","op":%d,`, r.sim.HeadOp())
+	for _, sent := range []func() [][]byte{r.all, r.team} {
+		testbed.Eventually(r.t, "a route to send the last record", func() bool {
+			return slices.ContainsFunc(sent(), func(e []byte) bool { return bytes.Contains(e, op) })
 		})
 	}
 }
