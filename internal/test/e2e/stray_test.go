@@ -93,6 +93,7 @@ func TestRepeatedAndForeignEventsInTheFeedAreIgnored(t *testing.T) {
 
 				publish()
 				r.running.stop()
+				publish() // after the last checkpoint too, which a bridge stores as it stops
 				r.running = r.start(nil)
 				r.running.awaitRoute("all", "to be ready", routeIsReady)
 				r.renameTo("sixth")
