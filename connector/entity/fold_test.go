@@ -195,7 +195,7 @@ func TestAnUpdateOfWhatWasNotKnownIsNotToldAsACreation(t *testing.T) {
 
 const (
 	expiredEverything = "changes may be missing, because Iggy no longer held them"
-	unknownChange     = "; history was lost, so what this changed is not known"
+	unknownChange     = "; history was lost, so its effect is not known"
 )
 
 func TestARenameShowsNothingFromItsOtherSide(t *testing.T) {

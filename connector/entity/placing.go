@@ -46,6 +46,7 @@ func (f *Fold) renameOutOfScope(r iggy.Record, changes []mirror.Change) {
 func (f *Fold) renameIntoScope(r iggy.Record, changes []mirror.Change) {
 	rename := Change{Cause: CauseScope, Actor: f.actorOf(r)}
 	f.setAll(changes)
+	f.known.confirm(r) // or else the summaries would give its name on the other side
 	for _, item := range f.subtree(iggy.Streams, r.Subject) {
 		f.tellOf("", rename, mirror.Change{Group: item.Group, Subject: item.Subject, After: item.Raw})
 	}

@@ -105,7 +105,7 @@ func (t telling) deed() string {
 	case t.Exact:
 		return t.outcome() + t.stated()
 	}
-	return t.outcome() + t.stated() + "; history was lost, so what this changed is not known"
+	return t.outcome() + t.stated() + "; history was lost, so its effect is not known"
 }
 
 func (t telling) recordField(name string) string {

@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -58,34 +59,31 @@ func (t telling) losses() string {
 	return ", with " + enumerate(parts, mostListed)
 }
 
-// update tells what differs. Its first clause names the entity, and the others say "it".
+// update tells what differs. Its first clause names the entity, and the others refer back to it.
 func (t telling) update() string {
-	var clauses []string
-	thing := t.thing()
-	it := func() (named string) {
-		named, thing = thing, "it"
-		return named
+	var clauses, settings []string
+	it := func() string {
+		switch {
+		case len(clauses) == 0:
+			return t.thing()
+		case t.group == iggy.Users:
+			return "that user"
+		}
+		return "it"
 	}
-	var options, settings []string
 	for _, d := range t.Changes {
 		switch {
 		case d.Path == "/name" || d.Path == "/username":
 			clauses = append(clauses, "renamed "+t.underName(rawjson.Text(d.From)).thing()+" to "+value(d.To))
-			thing = "it"
 		case d.Path == "/status" && rawjson.Text(d.To) == "inactive":
 			clauses = append(clauses, "deactivated "+it())
 		case d.Path == "/status" && rawjson.Text(d.To) == "active":
 			clauses = append(clauses, "activated "+it())
 		case d.Path == "/partitions_count":
-			thing = t.thingOf(iggy.Topics)
-			clauses = append(clauses, "resized "+it()+" from "+value(d.From)+" to "+count(value(d.To), "partition"))
+			clauses = append(clauses, "resized "+t.thingOf(iggy.Topics)+" from "+value(d.From)+" to "+count(value(d.To), "partition"))
 		case d.Path == "/partition_ids":
 			clauses = append(clauses, "moved "+it()+" from "+partitionList(d.From)+" to "+partitionList(d.To))
-		case strings.HasPrefix(d.Path, "/options"):
-			if options == nil {
-				options = t.optionChanges()
-			}
-		case !strings.HasPrefix(d.Path, "/permissions"):
+		case !strings.HasPrefix(d.Path, "/options") && !strings.HasPrefix(d.Path, "/permissions"):
 			settings = append(settings, quote.Word(d.Path[1:])+" from "+value(d.From)+" to "+value(d.To))
 		}
 	}
@@ -95,17 +93,24 @@ func (t telling) update() string {
 	if len(t.Revoked) > 0 {
 		clauses = append(clauses, "revoked "+t.listGrants(t.Revoked)+" from "+it())
 	}
-	if settings = append(options, settings...); len(settings) > 0 {
+	before, after := rawjson.Get(t.Before, "options"), rawjson.Get(t.After, "options")
+	becameUnreadable := rawjson.IsObject(before) && string(after) == "null"
+	if !becameUnreadable && !bytes.Equal(before, after) {
+		settings = append(optionChanges(before, after), settings...)
+	}
+	if len(settings) > 0 {
 		clauses = append(clauses, "changed "+it()+": "+enumerate(settings, mostListed))
 	}
 	switch {
-	case len(clauses) > 0:
-		return strings.Join(clauses, "; ")
-	case t.Before != nil && len(t.Changes) == 0:
-		return "updated " + thing + ", which changed nothing"
-	default:
-		return "updated " + thing
+	case len(t.Changes) == 0:
+		return "updated " + t.thing() + ", which changed nothing"
+	case len(clauses) == 0:
+		clauses = append(clauses, "updated "+t.thing())
 	}
+	if becameUnreadable {
+		clauses = append(clauses, "the server can no longer read its options")
+	}
+	return strings.Join(clauses, "; ")
 }
 
 // underName returns the telling of an entity that has another name.
@@ -150,11 +155,7 @@ func (t telling) allGrants() string {
 	return cmp.Or(t.listGrants(slices.Concat(t.Granted, kept)), "no permissions")
 }
 
-func (t telling) optionChanges() (changes []string) {
-	before, after := rawjson.Get(t.Before, "options"), rawjson.Get(t.After, "options")
-	if rawjson.IsObject(before) && string(after) == "null" {
-		return []string{"its options can no longer be read"}
-	}
+func optionChanges(before, after []byte) (changes []string) {
 	for name, now := range rawjson.Members(after) {
 		switch old := rawjson.Get(before, string(name)); {
 		case old == nil:

@@ -194,7 +194,11 @@ func (j *judge) checkGrants() {
 	if d.Group != users {
 		return
 	}
-	granted, revoked := gained(d.Before, d.After), gained(d.After, d.Before)
+	now := d.After
+	if d.Action == "updated" && d.Before == nil {
+		now = d.Record // of a user who is not known
+	}
+	granted, revoked := gained(d.Before, now), gained(now, d.Before)
 	if !slices.Equal(flagsIn(d.Granted), granted) || !slices.Equal(flagsIn(d.Revoked), revoked) {
 		j.fail(grantsFollowItems, "want %v granted and %v revoked", granted, revoked)
 	}
