@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"time"
 
-	"iggybridge/internal/progress"
+	"iggybridge/checkpoint/progress"
 )
 
 // The formats that Encode writes. Decode must keep reading every earlier one.

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/progress"
 )
 
 // full sets every field, and version1 is how format version 1 writes it. Neither may change.

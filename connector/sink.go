@@ -55,7 +55,7 @@ type Store interface {
 
 // AtLeastOnce saves the checkpoint in store after sink has acknowledged. A crash
 // between the two repeats events, with the same ids, epoch and seq. If sink is
-// a [Loader], the result is a [StateDestination].
+// a [Loader], so is the result.
 func AtLeastOnce(sink Sink, store Store) Destination {
 	dest := &atLeastOnce{given: sink, store: store}
 	if audited, ok := sink.(AuditedSink); ok {

@@ -1,79 +1,15 @@
 package connector
 
 import (
-	"cmp"
 	"context"
-	"time"
 
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/follow"
-	"iggybridge/internal/logbuffer"
 )
 
-// A Source answers queries about the change log. [*iggy.Reader] is one.
-type Source = logbuffer.Source
-
-// SharedConfig tunes a [SharedLog]. The zero value works.
-type SharedConfig struct {
-	// Buffer is the most of the log, in bytes, that is kept in memory for sinks
-	// that cannot take it yet. The default is 64 MiB.
-	Buffer int64
-	// PollInterval is the longest wait between polls of an idle log. The default is 50 ms.
-	PollInterval time.Duration
-}
-
-// A SharedLog follows one cluster's log for several pipelines, so that they ask
-// Iggy no more often than one would. It never waits for a sink: while one is
-// slow or down, it keeps what Iggy might evict.
-type SharedLog struct {
-	log       *logbuffer.Log
-	newSource func() Source
-}
-
-// NewSharedLog does not connect. Each result of newSource is used by one goroutine at a time.
-func NewSharedLog(newSource func() Source, cfg SharedConfig) *SharedLog {
-	log := logbuffer.New(newSource, int(cmp.Or(max(cfg.Buffer, 0), 64<<20)), cmp.Or(max(cfg.PollInterval, 0), defaultPollInterval))
-	return &SharedLog{log, newSource}
-}
-
-// Source returns a source for one pipeline. Give it to [New] as it is: inside a wrapper it shares nothing.
-func (s *SharedLog) Source() Source { return sharedSource{s.newSource(), s} }
-
-type sharedSource struct {
-	Source
-	log *SharedLog
-}
-
-// logOf gives a source that shares nothing a log of its own.
-func logOf(source Source, cfg Config) *SharedLog {
-	if shared, ok := source.(sharedSource); ok {
-		return shared.log
-	}
-	single := oneAtATime{source, make(chan struct{}, 1)}
-	return NewSharedLog(func() Source { return single }, SharedConfig{PollInterval: cfg.PollInterval})
-}
-
-type oneAtATime struct {
-	source Source
-	turn   chan struct{}
-}
-
-func (o oneAtATime) Read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
-	select {
-	case o.turn <- struct{}{}:
-		defer func() { <-o.turn }()
-		return o.source.Read(ctx, q)
-	case <-ctx.Done():
-		return iggy.Page{}, ctx.Err()
-	}
-}
-
-// A Snapshot is exactly the server's state at one op.
-type Snapshot = follow.Snapshot
-
-// TakeSnapshot reads the state of the groups, and of their parents. It does not
-// retry: it fails if the source does, if history expires meanwhile, or at a
-// record that this version cannot fold.
-func TakeSnapshot(ctx context.Context, source Source, groups iggy.Groups) (Snapshot, error) {
-	return follow.TakeSnapshot(ctx, source, groups)
+// A Source answers queries about Iggy's change log. A Reader of package client is one.
+// It is used by one goroutine at a time.
+type Source interface {
+	// Read returns one page. It does not retry, and must return when ctx ends.
+	// An error that only an operator can cure matches [iggy.ErrRefused].
+	Read(ctx context.Context, q iggy.Query) (iggy.Page, error)
 }

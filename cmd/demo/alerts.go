@@ -10,10 +10,9 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/entity"
+	"iggybridge/connector/entity/where"
 	"iggybridge/connector/event"
-	"iggybridge/internal/delivery"
-	"iggybridge/internal/route"
-	"iggybridge/internal/where"
+	"iggybridge/connector/route"
 	"iggybridge/sinks/webhook"
 )
 
@@ -38,8 +37,8 @@ func startAlerts(ctx context.Context, from *broker, start route.Start, expressio
 		return nil, err
 	}
 	a.Route = route.New(&route.Feed{Reader: from.events}, connector.AtLeastOnce(sink, new(memory)), route.Config{
-		Config: delivery.Config{Source: "/iggy", Instance: "demo", Lease: 10 * time.Second, Logger: quiet},
-		Name:   "alerts", Where: filter, Start: start,
+		Source: "/iggy", Instance: "demo", Lease: 10 * time.Second, Logger: quiet,
+		Name: "alerts", Where: filter, Start: start,
 	})
 	a.task = startTask(ctx, func(ctx context.Context) error {
 		defer receiver.Close()

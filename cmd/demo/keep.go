@@ -11,13 +11,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/route"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/console"
-	"iggybridge/internal/route"
 )
 
 // The made-up past, in times before now.
@@ -114,7 +116,7 @@ func (s *showcase) livePast(ctx context.Context, now time.Time) (err error) {
 }
 
 func (s *showcase) startBridge(ctx context.Context) (err error) {
-	cfg := connector.Config{HeartbeatInterval: 30 * time.Second, Logger: quiet}
+	cfg := pipeline.Config{HeartbeatInterval: 30 * time.Second, Logger: quiet}
 	if s.bridge, err = startBridge(ctx, backdated{s.broker.events, &s.clock}, sourceOf(s.server), cfg); err != nil {
 		return err
 	}

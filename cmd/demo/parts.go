@@ -12,8 +12,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 
 	"iggybridge/connector"
-	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/pipeline"
 	"iggybridge/sinks/nats"
 )
 
@@ -88,19 +89,19 @@ func startTask(ctx context.Context, run func(context.Context) error) *task {
 
 // A bridge is a running pipeline.
 type bridge struct {
-	*connector.Pipeline
+	*pipeline.Pipeline
 	*task
 }
 
-func sourceOf(server *iggytest.Server) iggy.Config {
-	return iggy.Config{
+func sourceOf(server *iggytest.Server) client.Config {
+	return client.Config{
 		Nodes:       server.URLs(),
-		Credentials: func() (iggy.Credentials, error) { return iggy.Credentials{Token: iggytest.Token}, nil },
+		Credentials: func() (client.Credentials, error) { return client.Credentials{Token: iggytest.Token}, nil },
 	}
 }
 
-func startBridge(ctx context.Context, to connector.Destination, source iggy.Config, cfg connector.Config) (*bridge, error) {
-	client, err := iggy.NewClient(source)
+func startBridge(ctx context.Context, to connector.Destination, source client.Config, cfg pipeline.Config) (*bridge, error) {
+	iggyClient, err := client.NewClient(source)
 	if err != nil {
 		return nil, err
 	}
@@ -108,13 +109,13 @@ func startBridge(ctx context.Context, to connector.Destination, source iggy.Conf
 		cfg.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	}
 	cfg.Name = "nats"
-	pipeline, err := connector.New(client.Reader(), to, cfg)
+	running, err := pipeline.New(iggyClient.Reader(), to, cfg)
 	if err != nil {
 		return nil, err
 	}
-	return &bridge{pipeline, startTask(ctx, func(ctx context.Context) error {
-		defer client.Close()
-		return pipeline.Run(ctx)
+	return &bridge{running, startTask(ctx, func(ctx context.Context) error {
+		defer iggyClient.Close()
+		return running.Run(ctx)
 	})}, nil
 }
 

@@ -9,12 +9,14 @@ import (
 	"reflect"
 	"strings"
 
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/route"
+	"iggybridge/connector/route"
 )
 
 // retained is how many records the simulated server keeps. A real one keeps 65,536.
@@ -83,7 +85,7 @@ func (s *story) tell(ctx context.Context) error {
 func (s *story) say(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
 
 func (s *story) startBridge(ctx context.Context) (err error) {
-	if s.bridge, err = startBridge(ctx, s.broker.events, sourceOf(s.server), connector.Config{Logger: quiet}); err != nil {
+	if s.bridge, err = startBridge(ctx, s.broker.events, sourceOf(s.server), pipeline.Config{Logger: quiet}); err != nil {
 		return err
 	}
 	return s.consume()

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/test/judge"
+	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/internal/test/testbed"
 )
 

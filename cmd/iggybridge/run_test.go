@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/test/judge"
+	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/internal/test/testbed"
 )
 

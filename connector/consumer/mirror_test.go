@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/progress"
 	"iggybridge/internal/test/feedtest"
 )
 

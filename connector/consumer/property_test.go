@@ -15,8 +15,8 @@ import (
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/internal/test/feedtest"
-	"iggybridge/internal/test/judge"
 )
 
 // A shadow knows only what the callbacks told it, and fails at any that makes no sense.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"iggybridge/connector/event"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // Parse reads the data of an event that a route sent. For a type that only a

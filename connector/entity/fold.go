@@ -7,7 +7,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/intern"
+	"iggybridge/internal/base/intern"
 )
 
 // A Fold turns the events of a feed, taken in order, into entity events. It

@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/progress"
 )
 
 // remembered is how many records can be told from others with their op. One that goes back further is taken for a repeat.

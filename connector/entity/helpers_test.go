@@ -8,11 +8,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/progress"
 )
 
 // A script writes a feed by hand from a simulator's log, so that it can have any shape.

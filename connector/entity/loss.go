@@ -6,7 +6,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // knowledge says how far a fold's state can be trusted.

@@ -6,7 +6,7 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 func text(object []byte, field string) string { return rawjson.Text(rawjson.Get(object, field)) }

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"testing"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/progress"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 	"iggybridge/internal/test/feedtest"
 	"iggybridge/internal/test/promise"
 )

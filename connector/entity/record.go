@@ -8,7 +8,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 const handover = "consumer_group_partition_handed_over"

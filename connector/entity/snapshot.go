@@ -9,7 +9,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A snapshot is staged until its end marker. Its state begins as a clone of the

@@ -8,8 +8,8 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/quote"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/quote"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A finding is what is known about a change that no record shows.

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/option"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/option"
-	"iggybridge/internal/quote"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/quote"
+	"iggybridge/internal/base/rawjson"
 )
 
 // mostListed bounds a list in a summary. The event has the rest.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // ContentType is the content-type header of every message of the feed.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // Place is where an event stands to those before it.

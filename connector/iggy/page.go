@@ -77,8 +77,10 @@ type Item struct {
 // smallRecord is about the least that a record takes, in bytes.
 const smallRecord = 200
 
-// parsePage takes nothing on trust: whatever a proxy or a broken server sends
-// must not pass for an empty page. The page shares memory with body.
+// ParseAnswer reads the server's answer to q. It takes nothing on trust: whatever a proxy
+// or a broken server sends must not pass for an empty page. The page shares memory with body.
+func (q Query) ParseAnswer(body []byte) (Page, error) { return parsePage(body, q.From == Current) }
+
 func parsePage(body []byte, listing bool) (Page, error) {
 	page, err := parseWholePage(body, listing)
 	if bad, ok := errors.AsType[*recordError](err); ok && !listing {

@@ -72,8 +72,8 @@ type Query struct {
 	Newest bool
 }
 
-// encode returns the URL query, or the rule by which the server would refuse it.
-func (q Query) encode() (string, error) {
+// Encode returns the URL query, or the rule by which the server would refuse it.
+func (q Query) Encode() (string, error) {
 	if err := q.validate(); err != nil {
 		return "", fmt.Errorf("invalid query: %w", err)
 	}

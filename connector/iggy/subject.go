@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // kinds gives the group of each kind of record that this version knows.

@@ -3,22 +3,13 @@ package iggy
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"strconv"
 	"testing"
 
-	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/vectors"
 )
-
-func eachVector(t *testing.T, section string, check func(t *testing.T, v vectors.Vector)) {
-	for _, v := range vectors.Section(t, section) {
-		t.Run(section+"/"+v.Case, func(t *testing.T) { check(t, v) })
-	}
-}
 
 func unmarshal[T any](t *testing.T, text []byte) (value T) {
 	t.Helper()
@@ -29,7 +20,7 @@ func unmarshal[T any](t *testing.T, text []byte) (value T) {
 }
 
 func TestVectorRecordsAndItemsAreUnderstoodAndKeptWhole(t *testing.T) {
-	eachVector(t, "records", func(t *testing.T, v vectors.Vector) {
+	vectors.Each(t, "records", func(t *testing.T, v vectors.Vector) {
 		got, err := ParseRecord(v.Expected)
 		want := unmarshal[Record](t, v.Expected)
 		want.Raw, want.Subject = v.Expected, got.Subject
@@ -40,7 +31,7 @@ func TestVectorRecordsAndItemsAreUnderstoodAndKeptWhole(t *testing.T) {
 			t.Errorf("a record of group %q has the subject %q", want.Group, got.Subject)
 		}
 	})
-	eachVector(t, "items", func(t *testing.T, v vectors.Vector) {
+	vectors.Each(t, "items", func(t *testing.T, v vectors.Vector) {
 		got, err := ParseItem(v.Expected)
 		want := unmarshal[struct{ Group Groups }](t, v.Expected).Group
 		if err != nil || got.Group != want || GroupOf(got.Subject) != want || !bytes.Equal(got.Raw, v.Expected) {
@@ -50,7 +41,7 @@ func TestVectorRecordsAndItemsAreUnderstoodAndKeptWhole(t *testing.T) {
 }
 
 func TestVectorResponsesAreRead(t *testing.T) {
-	eachVector(t, "responses", func(t *testing.T, v vectors.Vector) {
+	vectors.Each(t, "responses", func(t *testing.T, v vectors.Vector) {
 		want := unmarshal[struct {
 			Status         Status
 			Phase          string
@@ -75,49 +66,26 @@ func TestVectorResponsesAreRead(t *testing.T) {
 }
 
 func TestVectorQueriesAreWrittenExactly(t *testing.T) {
-	eachVector(t, "queries", func(t *testing.T, v vectors.Vector) {
+	vectors.Each(t, "queries", func(t *testing.T, v vectors.Vector) {
 		values, _ := url.ParseQuery(v.HTTPQuery)
 		q := Query{From: From(values.Get("from")), After: Cursor(values.Get("after")), Token: PageToken(values.Get("current_after"))}
 		q.Groups, _ = ParseGroups(values.Get("groups"))
 		q.Since, _ = strconv.ParseUint(values.Get("since"), 10, 64)
 		q.Until, _ = strconv.ParseUint(values.Get("until"), 10, 64)
 		q.Limit, _ = strconv.Atoi(values.Get("limit"))
-		if got, err := q.encode(); got != v.HTTPQuery {
+		if got, err := q.Encode(); got != v.HTTPQuery {
 			t.Errorf("got %q, %v; want %q", got, err, v.HTTPQuery)
 		}
 	})
-	eachVector(t, "cursors", func(t *testing.T, v vectors.Vector) {
+	vectors.Each(t, "cursors", func(t *testing.T, v vectors.Vector) {
 		if got, err := ParseCursor(v.Text); string(got) != v.Text {
 			t.Error(err)
 		}
 	})
-	eachVector(t, "page_tokens", func(t *testing.T, v vectors.Vector) {
+	vectors.Each(t, "page_tokens", func(t *testing.T, v vectors.Vector) {
 		if got, err := parsePageToken(v.Text); string(got) != v.Text {
 			t.Error(err)
 		}
-	})
-}
-
-// Cursors and tokens are opaque to the client, so only the server can refuse one for what is inside.
-func TestRefusedVectorsAreRefused(t *testing.T) {
-	_, client := cluster(t, iggytest.Options{})
-	refused := func(t *testing.T, q Query) {
-		_, invalid := q.encode()
-		_, err := client.Reader().Read(t.Context(), q)
-		if api, ok := errors.AsType[*APIError](err); invalid == nil && (!ok || api.HTTPStatus != http.StatusBadRequest) || err == nil {
-			t.Errorf("%+v gave %v, want a refusal", q, err)
-		}
-	}
-	eachVector(t, "refused_query_inputs", func(t *testing.T, v vectors.Vector) {
-		q := Query{From: From(v.Input.Start), Token: PageToken(v.Input.PageToken), Since: v.Input.Since, Until: v.Input.Until, Limit: v.Input.Limit}
-		for _, name := range v.Input.Groups {
-			q.Groups |= GroupNamed(name)
-		}
-		refused(t, q)
-	})
-	eachVector(t, "refused_cursor_texts", func(t *testing.T, v vectors.Vector) { refused(t, Query{After: Cursor(v.Text), Limit: 1}) })
-	eachVector(t, "refused_page_token_texts", func(t *testing.T, v vectors.Vector) {
-		refused(t, Query{From: Current, Token: PageToken(v.Text), Groups: Streams, Limit: 1})
 	})
 }
 

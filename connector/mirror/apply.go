@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // ErrNotUnderstood is wrapped by the error for a record or item that cannot be

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // identifying holds the fields that no update can change, and so tell apart two

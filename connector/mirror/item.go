@@ -3,7 +3,7 @@ package mirror
 import (
 	"slices"
 
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // usualItem is room enough, on the stack, for most items.

@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A State holds the entities of some groups, by subject. It is not safe for

@@ -8,8 +8,8 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/test/judge"
 )
 
 func simulate(t *testing.T, seed uint64) *iggytest.Server {

@@ -14,10 +14,10 @@ import (
 	"testing"
 	"time"
 
+	"iggybridge/connector/entity/where"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/promise"
 	"iggybridge/internal/test/testbed"
-	"iggybridge/internal/where"
 )
 
 // section returns what routes.md has under a heading.

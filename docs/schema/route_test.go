@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
-	"iggybridge/internal/progress"
 	"iggybridge/internal/test/feedtest"
 )
 

@@ -11,12 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"iggybridge/connector"
 	"iggybridge/internal/console"
-	"iggybridge/internal/delivery"
 )
 
 // A silentFeed is a broker that never answers.
-type silentFeed struct{ delivery.FeedReader }
+type silentFeed struct{ connector.FeedReader }
 
 func (silentFeed) Offsets(ctx context.Context) (first, end int64, err error) {
 	<-ctx.Done()

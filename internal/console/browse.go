@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/option"
+	"iggybridge/internal/base/rawjson"
 	"iggybridge/internal/history"
-	"iggybridge/internal/option"
-	"iggybridge/internal/rawjson"
 )
 
 // A browsePage shows the server, or one entity, at a moment. The entity is named

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"iggybridge/internal/option"
-	"iggybridge/internal/rawjson"
+	"iggybridge/connector/iggy/option"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A field is one value of an item, as JSON, or one option, in words. A side is empty where the item lacks it.

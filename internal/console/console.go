@@ -13,15 +13,16 @@ import (
 	"runtime"
 	"time"
 
+	"iggybridge/connector"
 	"iggybridge/internal/admin"
-	"iggybridge/internal/delivery"
+	"iggybridge/internal/base/delay"
 	"iggybridge/internal/history"
 )
 
 // Config is what a console shows, and to whom.
 type Config struct {
 	// Feed is nil for a bridge that writes no feed to a broker.
-	Feed   delivery.FeedReader
+	Feed   connector.FeedReader
 	Status func() admin.Status
 	// Token returns the secret that lets a viewer in. It is called for each request.
 	Token  func() (string, error)
@@ -131,7 +132,7 @@ func (c *console) pace(ctx context.Context) func(done, total int64) {
 	return func(int64, int64) {
 		worked, cores := min(time.Since(resumed), longestBatch), runtime.GOMAXPROCS(0)
 		if excess := coresPerQuestion*max(len(c.folds), 1) - cores; excess > 0 {
-			delivery.Sleep(ctx, worked*time.Duration(excess)/time.Duration(cores), nil)
+			delay.Sleep(ctx, worked*time.Duration(excess)/time.Duration(cores), nil)
 		}
 		resumed = time.Now()
 	}

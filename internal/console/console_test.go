@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"iggybridge/internal/delivery"
+	"iggybridge/connector"
 	"iggybridge/internal/test/memfeed"
 	"iggybridge/internal/test/testbed"
 )
@@ -151,7 +151,7 @@ func TestTheAPICanFollow(t *testing.T) {
 
 // A gate holds back those who come to read a feed, and counts them.
 type gate struct {
-	delivery.FeedReader
+	connector.FeedReader
 	open          chan struct{}
 	waiting, came atomic.Int32
 }

@@ -17,7 +17,6 @@ import (
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/console"
-	"iggybridge/internal/delivery"
 	"iggybridge/internal/test/feedtest"
 	"iggybridge/internal/test/memfeed"
 )
@@ -47,7 +46,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) serve(feed delivery.FeedReader) {
+func (r *rig) serve(feed connector.FeedReader) {
 	quiet, token := slog.New(slog.DiscardHandler), func() (string, error) { return r.token.Load().(string), nil }
 	shown := admin.Bridge{Version: "test", Instance: "one", Source: "/iggy", Latency: new(admin.Latency), Token: token, Logger: quiet, Workers: []admin.Worker{
 		worker{Name: "nats", Role: connector.Standby, Holder: "two", Ready: true},

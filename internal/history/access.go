@@ -8,8 +8,8 @@ import (
 
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/quote"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/quote"
+	"iggybridge/internal/base/rawjson"
 )
 
 // Rights are what one user could do with a stream or a topic.

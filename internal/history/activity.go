@@ -8,9 +8,9 @@ import (
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
+	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/feedseek"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // Activity is how much happened when.
@@ -62,7 +62,7 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 
 	r := f.replay(entity.Scope{})
 	var reason event.Reason
-	err = f.scan(ctx, start.Offset, h.end, func(e *feedseek.Stored) error {
+	err = f.scan(ctx, start.Offset, h.end, func(e *feed.Stored) error {
 		if r.ignores(e) {
 			return nil
 		}
@@ -89,7 +89,7 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 	return a, err
 }
 
-func (a *Activity) count(change *feedseek.Stored) {
+func (a *Activity) count(change *feed.Stored) {
 	if change.Time.Before(a.From) {
 		return
 	}

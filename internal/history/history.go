@@ -12,13 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/internal/delivery"
-	"iggybridge/internal/feedseek"
+	"iggybridge/connector"
+	"iggybridge/connector/feed"
 )
 
 // A Feed is asked the questions. It is safe for concurrent use if its functions are.
 type Feed struct {
-	Reader delivery.FeedReader
+	Reader connector.FeedReader
 	// MaxItems, if set, bounds the memory of an answer: it fails with [ErrTooLarge] on a larger state.
 	MaxItems int
 	// Progress, if set, is told after each batch how many of the offsets for an answer have been read. The reading waits for it.
@@ -58,7 +58,7 @@ type Point struct {
 	Op   uint64
 }
 
-func pointOf(s feedseek.Snapshot) Point { return Point{s.Time, s.Op} }
+func pointOf(s feed.Snapshot) Point { return Point{s.Time, s.Op} }
 
 func (p Point) String() string { return fmt.Sprintf("%s (op %d)", FormatTime(p.Time), p.Op) }
 
@@ -116,18 +116,18 @@ func mayHoldPassword(text string) bool {
 var ErrTooLarge = errors.New("the server's state is too large to be held here: use the commands log, show and access")
 
 // base returns the snapshot from which a moment is reached, or a [*Refusal].
-func (h held) base(ctx context.Context, at Moment) (s feedseek.Snapshot, err error) {
+func (h held) base(ctx context.Context, at Moment) (s feed.Snapshot, err error) {
 	oldest := "the feed's oldest snapshot"
 	switch {
 	case at.Op != 0:
-		s, err = feedseek.AtOp(ctx, h, at.Op)
+		s, err = feed.AtOp(ctx, h, at.Op)
 		oldest += " of the server's newest history"
 	case !at.Time.IsZero():
-		s, err = feedseek.AtTime(ctx, h, at.Time)
+		s, err = feed.AtTime(ctx, h, at.Time)
 	default:
-		s, err = feedseek.Newest(ctx, h)
+		s, err = feed.Newest(ctx, h)
 	}
-	if !errors.Is(err, feedseek.ErrNone) {
+	if !errors.Is(err, feed.ErrNone) {
 		return s, err
 	}
 	if s.Epoch == "" {
@@ -138,10 +138,10 @@ func (h held) base(ctx context.Context, at Moment) (s feedseek.Snapshot, err err
 	return s, &Refusal{fmt.Sprintf("%s is before %s", at, oldest), []Point{pointOf(s)}}
 }
 
-func (h held) oldest(ctx context.Context) (feedseek.Snapshot, error) {
-	s, err := feedseek.Oldest(ctx, h)
+func (h held) oldest(ctx context.Context) (feed.Snapshot, error) {
+	s, err := feed.Oldest(ctx, h)
 	switch {
-	case !errors.Is(err, feedseek.ErrNone):
+	case !errors.Is(err, feed.ErrNone):
 		return s, err
 	case h.end == 0:
 		return s, &Refusal{Reason: "the feed is empty or does not exist: start the bridge, or check that these settings name its stream or topic"}

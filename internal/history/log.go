@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"time"
 
+	"iggybridge/connector"
 	"iggybridge/connector/entity"
+	"iggybridge/connector/entity/where"
 	"iggybridge/connector/event"
-	"iggybridge/internal/delivery"
-	"iggybridge/internal/feedseek"
-	"iggybridge/internal/where"
+	"iggybridge/connector/feed"
+	"iggybridge/internal/base/delay"
 )
 
 // A Selection chooses changes. The zero value chooses all that the feed holds.
@@ -72,17 +73,17 @@ const slowestSnapshot = 10 * time.Minute
 
 // start returns the snapshot after which the changes since a time lie. If the
 // feed does not go back so far, it is cut, and that is its oldest.
-func (h held) start(ctx context.Context, since time.Time) (s feedseek.Snapshot, cut bool, err error) {
-	if err = feedseek.ErrNone; !since.IsZero() {
-		s, err = feedseek.AtTime(ctx, h, since.Add(-1))
+func (h held) start(ctx context.Context, since time.Time) (s feed.Snapshot, cut bool, err error) {
+	if err = feed.ErrNone; !since.IsZero() {
+		s, err = feed.AtTime(ctx, h, since.Add(-1))
 	}
-	if errors.Is(err, feedseek.ErrNone) {
+	if errors.Is(err, feed.ErrNone) {
 		s, err = h.oldest(ctx)
 		return s, true, err
 	}
 	if err == nil && len(s.Lost) > 0 && since.Sub(s.Time) < slowestSnapshot {
 		// What it mends is dated by its end marker, and shows only against the state before it.
-		if earlier, err := feedseek.AtOffset(ctx, h, s.Offset-1); !errors.Is(err, feedseek.ErrNone) {
+		if earlier, err := feed.AtOffset(ctx, h, s.Offset-1); !errors.Is(err, feed.ErrNone) {
 			return earlier, false, err
 		}
 	}
@@ -99,7 +100,7 @@ type lister struct {
 	quietBefore int64
 
 	// read is the last event that was read, and last the last that was not ignored.
-	read, last *feedseek.Stored
+	read, last *feed.Stored
 	place      Place
 	// entered means that Since was reached, and past that Until was.
 	entered, past bool
@@ -113,7 +114,7 @@ func (f Feed) lister(selection Selection, b bound, visit func(Entry) error) *lis
 }
 
 // beginsAt tells that what was asked for begins before the oldest snapshot.
-func (l *lister) beginsAt(f Feed, oldest feedseek.Snapshot) error {
+func (l *lister) beginsAt(f Feed, oldest feed.Snapshot) error {
 	if oldest.Reason == event.Initial {
 		f.note("The feed begins at %s, and knows nothing earlier.", pointOf(oldest))
 		return nil
@@ -125,7 +126,7 @@ func (l *lister) beginsAt(f Feed, oldest feedseek.Snapshot) error {
 	return l.visit(Entry{&entity.Event{ID: oldest.Epoch + "-oldest", Time: oldest.Time, LogID: oldest.LogID, Gap: gap}, oldest.Source, Place{Offset: oldest.Offset}})
 }
 
-func (l *lister) take(e *feedseek.Stored) error {
+func (l *lister) take(e *feed.Stored) error {
 	l.read = e
 	if l.ignores(e) {
 		return nil
@@ -145,7 +146,7 @@ func (l *lister) take(e *feedseek.Stored) error {
 }
 
 // tellOfLossBefore takes the first event after Until, whose gap may reach back into the selection.
-func (l *lister) tellOfLossBefore(e *feedseek.Stored) error {
+func (l *lister) tellOfLossBefore(e *feed.Stored) error {
 	if l.Scope.Carried()&^l.settledAt(l.bound) == 0 {
 		return nil
 	}
@@ -205,12 +206,12 @@ func (f Feed) follow(asked context.Context, l *lister) error {
 		defer cancel()
 	}
 	l.report(f)
-	retry := delivery.NewBackoff()
+	retry := delay.NewBackoff()
 	for failing := false; ; {
 		var own error
 		from, err := f.resume(ctx, l.read)
 		if err == nil {
-			err = f.scan(ctx, from, delivery.Follow, func(e *feedseek.Stored) error {
+			err = f.scan(ctx, from, connector.Follow, func(e *feed.Stored) error {
 				failing, own = false, l.take(e)
 				l.report(f)
 				return own
@@ -227,19 +228,19 @@ func (f Feed) follow(asked context.Context, l *lister) error {
 			retry.Reset()
 			f.note("The feed cannot be read, and will be tried again: %v", err)
 		}
-		delivery.Sleep(ctx, retry.NextBackOff(), nil)
+		delay.Sleep(ctx, retry.NextBackOff(), nil)
 	}
 }
 
 // resume returns the offset after the last event that was read. If another event
 // is there now, the destination was made anew, and all of it is yet to be read.
-func (f Feed) resume(ctx context.Context, last *feedseek.Stored) (int64, error) {
+func (f Feed) resume(ctx context.Context, last *feed.Stored) (int64, error) {
 	first, _, err := f.Reader.Offsets(ctx)
 	if err != nil || last == nil {
 		return first, err
 	}
 	from := first
-	err = f.scan(ctx, last.Offset, last.Offset+1, func(e *feedseek.Stored) error {
+	err = f.scan(ctx, last.Offset, last.Offset+1, func(e *feed.Stored) error {
 		if e.ID == last.ID && e.Epoch == last.Epoch {
 			from = last.Offset + 1
 		}

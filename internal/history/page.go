@@ -9,7 +9,7 @@ import (
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
-	"iggybridge/internal/feedseek"
+	"iggybridge/connector/feed"
 )
 
 // A Search asks for the newest entries of a selection.
@@ -56,14 +56,14 @@ func (f Feed) Search(ctx context.Context, search Search) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	var oldest feedseek.Snapshot
+	var oldest feed.Snapshot
 	if !search.Since.IsZero() {
 		if oldest, _, err = h.start(ctx, search.Since); err != nil {
 			return Page{}, err
 		}
 	}
 	page, upTo := Page{End: h.end}, cmp.Or(search.UpTo, Place{Offset: h.end})
-	for s, err := range feedseek.All(ctx, h) {
+	for s, err := range feed.All(ctx, h) {
 		switch {
 		case err != nil:
 			return Page{}, err
@@ -108,7 +108,7 @@ func (f Feed) newest(ctx context.Context, search Search, b bound, from, quietBef
 		return nil
 	})
 	completed, l.quietBefore = from, quietBefore
-	err = f.scan(ctx, from, min(upTo.Offset+1, b.end), func(e *feedseek.Stored) error {
+	err = f.scan(ctx, from, min(upTo.Offset+1, b.end), func(e *feed.Stored) error {
 		if !l.HasBase() {
 			completed = e.Offset
 		}
@@ -125,7 +125,7 @@ func (f Feed) ChangedSince(ctx context.Context, offset int64) (changed bool, nex
 	if err != nil || h.end <= offset {
 		return h.end < offset, h.end, err
 	}
-	err = f.scan(ctx, offset, h.end, func(e *feedseek.Stored) error {
+	err = f.scan(ctx, offset, h.end, func(e *feed.Stored) error {
 		if changed = e.Kind() != event.KindHeartbeat; changed {
 			return errDone
 		}

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"iggybridge/connector/entity"
+	"iggybridge/connector/entity/where"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/settings"
-	"iggybridge/internal/where"
 )
 
 // Words are a question as its asker wrote it: in flags, or in the query keys of the same names.

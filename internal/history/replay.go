@@ -8,17 +8,17 @@ import (
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
+	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/feedseek"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A bound is where the reading for a moment ends.
 type bound struct {
 	Moment
 	// base is the last snapshot at or before the moment, and next the one after it, if there is one.
-	base feedseek.Snapshot
-	next *feedseek.Snapshot
+	base feed.Snapshot
+	next *feed.Snapshot
 	// end is the offset after the last event that can matter.
 	end int64
 }
@@ -28,8 +28,8 @@ func (h held) bound(ctx context.Context, at Moment) (b bound, err error) {
 	if b.base, err = h.base(ctx, at); err != nil || at == (Moment{}) {
 		return b, err
 	}
-	next, err := feedseek.After(ctx, h, b.base.Offset)
-	if errors.Is(err, feedseek.ErrNone) {
+	next, err := feed.After(ctx, h, b.base.Offset)
+	if errors.Is(err, feed.ErrNone) {
 		return b, nil
 	}
 	b.next, b.end = &next, next.Offset+1
@@ -38,7 +38,7 @@ func (h held) bound(ctx context.Context, at Moment) (b bound, err error) {
 
 // excludes reports whether e comes after the moment. The times of markers and
 // heartbeats do not tell, since the changes that follow them can be older.
-func (b bound) excludes(e *feedseek.Stored) bool {
+func (b bound) excludes(e *feed.Stored) bool {
 	switch {
 	case b.next != nil && e.Offset >= b.next.Offset:
 		return true
@@ -73,10 +73,10 @@ func (f Feed) replay(scope entity.Scope) *replay {
 }
 
 // ignores reports whether e is foreign or a repeat, so that its time and its op mean nothing.
-func (r *replay) ignores(e *feedseek.Stored) bool { return r.Place(&e.Event).Ignored() }
+func (r *replay) ignores(e *feed.Stored) bool { return r.Place(&e.Event).Ignored() }
 
 // apply takes an event that is not to be ignored.
-func (r *replay) apply(e *feedseek.Stored, emit func(*entity.Event) error) error {
+func (r *replay) apply(e *feed.Stored, emit func(*entity.Event) error) error {
 	kind := e.Kind()
 	if !r.HasBase() && kind != event.KindChange {
 		emit = nil // the state at the start is no change
@@ -132,7 +132,7 @@ func (r *replay) settledAt(b bound) (settled iggy.Groups) {
 }
 
 // lostBefore folds the first event after a moment, and returns the groups whose changes may be missing before that event.
-func (r *replay) lostBefore(e *feedseek.Stored) iggy.Groups {
+func (r *replay) lostBefore(e *feed.Stored) iggy.Groups {
 	lost := r.Lost()
 	_ = r.Apply(e.Event, func(told *entity.Event) error { // which returns no error
 		if told.Gap != nil && !spoilsOnlyLater(told.Gap) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"iggybridge/internal/delivery"
-	"iggybridge/internal/feedseek"
+	"iggybridge/connector"
+	"iggybridge/connector/feed"
 )
 
 // A held is the feed as it was when a question was asked, so that all the reads for one answer agree.
@@ -19,10 +19,10 @@ func (f Feed) hold(ctx context.Context) (held, error) {
 	return held{f, first, end}, err
 }
 
-// Offsets implements [delivery.FeedReader].
+// Offsets implements [connector.FeedReader].
 func (h held) Offsets(context.Context) (first, end int64, err error) { return h.first, h.end, nil }
 
-// ReadFeed implements [delivery.FeedReader].
+// ReadFeed implements [connector.FeedReader].
 func (h held) ReadFeed(ctx context.Context, from, to int64, visit func(int64, []byte) error) error {
 	return h.Reader.ReadFeed(ctx, from, to, visit)
 }
@@ -31,8 +31,8 @@ func (h held) ReadFeed(ctx context.Context, from, to int64, visit func(int64, []
 var errDone = errors.New("done")
 
 // scan visits a range of the feed.
-func (f Feed) scan(ctx context.Context, from, to int64, visit func(*feedseek.Stored) error) error {
-	batches, stop := feedseek.ReadAhead(ctx, f.Reader, from, to)
+func (f Feed) scan(ctx context.Context, from, to int64, visit func(*feed.Stored) error) error {
+	batches, stop := feed.ReadAhead(ctx, f.Reader, from, to)
 	for batch := range batches {
 		for i := range batch {
 			if err := visit(&batch[i]); err != nil {
@@ -42,7 +42,7 @@ func (f Feed) scan(ctx context.Context, from, to int64, visit func(*feedseek.Sto
 				return err
 			}
 		}
-		if f.Progress != nil && to != delivery.Follow {
+		if f.Progress != nil && to != connector.Follow {
 			f.Progress(batch[len(batch)-1].Offset+1-from, to-from)
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"iggybridge/connector/entity"
+	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/feedseek"
 )
 
 // A State is exactly what the server held at one moment, in its Groups.
@@ -40,8 +40,8 @@ func (f Feed) StateAt(ctx context.Context, at Moment, needed iggy.Groups) (*Stat
 		return nil, err
 	}
 	r := f.replay(entity.Scope{})
-	var after *feedseek.Stored
-	err = f.scan(ctx, b.base.Offset, b.end, func(e *feedseek.Stored) error {
+	var after *feed.Stored
+	err = f.scan(ctx, b.base.Offset, b.end, func(e *feed.Stored) error {
 		switch {
 		case r.ignores(e):
 			return nil

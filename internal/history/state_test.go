@@ -13,8 +13,8 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/internal/base/rawjson"
 	"iggybridge/internal/history"
-	"iggybridge/internal/rawjson"
 	"iggybridge/internal/test/feedtest"
 	"iggybridge/internal/test/memfeed"
 )

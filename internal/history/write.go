@@ -13,9 +13,9 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/option"
-	"iggybridge/internal/quote"
-	"iggybridge/internal/rawjson"
+	"iggybridge/connector/iggy/option"
+	"iggybridge/internal/base/quote"
+	"iggybridge/internal/base/rawjson"
 )
 
 // appendJSON numbers the lines of a log as a route numbers its events.

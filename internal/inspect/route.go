@@ -13,7 +13,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/rawjson"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A Route is what [VerifyRoute] must know of one.

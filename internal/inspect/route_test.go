@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/progress"
 	"iggybridge/internal/test/feedtest"
 )
 

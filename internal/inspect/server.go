@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/progress"
+	"iggybridge/connector/pipeline"
 )
 
 // A server is what a sink is held against. Its snapshot is kept from one check
@@ -19,8 +20,8 @@ type server struct {
 	source connector.Source
 	groups iggy.Groups
 
-	snapshot *connector.Snapshot // nil when a new one is needed
-	cursor   iggy.Cursor         // at or before the snapshot
+	snapshot *pipeline.Snapshot // nil when a new one is needed
+	cursor   iggy.Cursor        // at or before the snapshot
 	// newest holds each group's last record up to the snapshot. Equal state is not
 	// enough: a sink that lacks one of these has stopped.
 	newest map[iggy.Groups]progress.Mark
@@ -34,7 +35,7 @@ func (s *server) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	snapshot, err := connector.TakeSnapshot(ctx, s.source, s.groups)
+	snapshot, err := pipeline.TakeSnapshot(ctx, s.source, s.groups)
 	if err != nil {
 		return err
 	}

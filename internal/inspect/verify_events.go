@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/progress"
 )
 
 // A feed is what a consumer makes of an events sink.

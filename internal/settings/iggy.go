@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 )
 
 // Iggy holds the variables of the source.
@@ -17,7 +17,7 @@ type Iggy struct {
 	TLS         TLS
 
 	// Config is what they come to.
-	Config iggy.Config `ignored:"true"`
+	Config client.Config `ignored:"true"`
 }
 
 var iggySchemes = map[string]tlsUse{"http": ruledOut, "iggy+http": ruledOut, "https": calledFor, "iggy+https": calledFor}
@@ -32,11 +32,11 @@ func (v *Iggy) resolve(r *Reader) {
 	if !login.isSet() {
 		r.Fail(&v.Username, "credentials are missing: set it and %s, or else %s", v.Password.name, v.Token.name)
 	}
-	v.Config = iggy.Config{
+	v.Config = client.Config{
 		Timeout:     v.Timeout,
 		MaxResponse: int64(v.MaxResponse),
 		TLS:         v.TLS.config(r, &v.URL, nodes.tls),
-		Credentials: func() (c iggy.Credentials, err error) {
+		Credentials: func() (c client.Credentials, err error) {
 			c.Username, c.Password, c.Token, err = login.read()
 			return c, err
 		},

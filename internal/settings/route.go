@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"iggybridge/connector/entity"
+	"iggybridge/connector/entity/where"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/route"
-	"iggybridge/internal/where"
+	"iggybridge/connector/route"
 	"iggybridge/sinks/webhook"
 )
 

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/connector"
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/connector/iggy"
 )
 
@@ -44,7 +45,7 @@ type Bridge struct {
 	LogFormat  string     `split_words:"true" oneof:"text,json" desc:"Either text or json. By default text on a terminal, otherwise json."`
 
 	// Pipeline is what they come to for every sink, without a name or a logger.
-	Pipeline connector.Config `ignored:"true"`
+	Pipeline pipeline.Config `ignored:"true"`
 }
 
 // Admin is all that a command needs in order to ask a running bridge.
@@ -54,7 +55,7 @@ type Admin struct {
 
 func (v *Bridge) resolve(r *Reader) {
 	host, _ := os.Hostname() // the pipeline has a name for a host without one
-	v.Pipeline = connector.Config{
+	v.Pipeline = pipeline.Config{
 		Source:                 string(v.Source),
 		Groups:                 iggy.Groups(v.Groups),
 		From:                   v.Start.from,

@@ -13,8 +13,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"iggybridge/connector"
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 	"iggybridge/internal/test/testbed"
 	"iggybridge/sinks/kafka"
 	"iggybridge/sinks/nats"
@@ -34,7 +36,7 @@ var minimal = vars{"IGGY_URL": "http://iggy:3000", "IGGY_USERNAME": "ada", "IGGY
 // everything is what the built-in variables come to.
 type everything struct {
 	Bridge
-	Iggy       iggy.Config
+	Iggy       client.Config
 	NATS       nats.Config
 	Kafka      kafka.Config
 	Topic      string
@@ -109,7 +111,7 @@ func file(t *testing.T, text string) string {
 func TestDefaults(t *testing.T) {
 	s := mustLoad(t, minimal.with(vars{"KAFKA_BROKERS": "kafka:9092"}))
 	host, _ := os.Hostname()
-	want := connector.Config{
+	want := pipeline.Config{
 		Source: "/iggy", Groups: iggy.All, From: iggy.Current, Instance: host,
 		PollInterval: 50 * time.Millisecond, HeartbeatInterval: 30 * time.Second, RebuildInterval: 24 * time.Hour, Lease: 10 * time.Second,
 		RebuildWithinRetention: true,

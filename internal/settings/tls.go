@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"iggybridge/internal/tlsreload"
+	"iggybridge/internal/base/tlsreload"
 )
 
 // TLS holds the variables of one kind of connection.

@@ -17,7 +17,7 @@ import (
 	"github.com/segmentio/kafka-go/protocol/apiversions"
 
 	"iggybridge/connector"
-	"iggybridge/internal/tlsreload"
+	"iggybridge/internal/base/tlsreload"
 )
 
 // connect dials, and learns which requests the broker takes. It does not log in.

@@ -13,8 +13,9 @@ import (
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/iggy/iggytest/judge"
+	"iggybridge/connector/pipeline"
 	"iggybridge/internal/test/feedtest"
-	"iggybridge/internal/test/judge"
 	"iggybridge/internal/test/testbed"
 )
 
@@ -145,11 +146,11 @@ func TestPipelineMissesNoChangeAfterAForgottenCommit(t *testing.T) {
 	together(t, forgottenCommits, func(t *testing.T, marked []string) {
 		s := newSite(t, testbed.Kafka(t))
 		g, source, feed := s.gateway(), feedtest.New(t, iggytest.Options{}), s.Read(s.cfg.Topic)
-		pipeline, err := connector.New(source.Source(), s.events(), connector.Config{Logger: s.cfg.Logger})
+		p, err := pipeline.New(source.Source(), s.events(), pipeline.Config{Logger: s.cfg.Logger})
 		must(t, err)
 		var running sync.WaitGroup
 		t.Cleanup(running.Wait)
-		running.Go(func() { _ = pipeline.Run(t.Context()) }) // an early end shows in the feed
+		running.Go(func() { _ = p.Run(t.Context()) }) // an early end shows in the feed
 		catchUp := func() {
 			testbed.Eventually(t, "the feed to catch up", func() bool { return judge.CaughtUp(feed.Values(), source.Iggy, nil) })
 		}
@@ -159,7 +160,7 @@ func TestPipelineMissesNoChangeAfterAForgottenCommit(t *testing.T) {
 		source.Iggy.Churn(3)
 		testbed.Eventually(t, "a commit to be forgotten", forgotten.Load)
 		source.Iggy.Churn(50)
-		testbed.Eventually(t, "the outage to be noticed", func() bool { return pipeline.Status().Errors[connector.CauseSink] > 0 })
+		testbed.Eventually(t, "the outage to be noticed", func() bool { return p.Status().Errors[connector.CauseSink] > 0 })
 		g.intercept(nil)
 		catchUp()
 		_, err = judge.Feed(feed.Values(), source.Iggy, judge.Options{})

@@ -11,7 +11,7 @@ import (
 	"iggybridge/sinks/kafka"
 )
 
-// A sink can be checked before it is given to connector.New.
+// A sink can be checked before it is given to pipeline.New.
 func Example() {
 	cluster := kfake.MustCluster() // stands in for Kafka
 	defer cluster.Close()

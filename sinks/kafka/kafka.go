@@ -79,14 +79,15 @@ type State struct{ sink }
 type Checkpoints struct{ writer }
 
 var (
-	_ connector.Destination      = (*Events)(nil)
-	_ connector.AuditedSink      = (*Events)(nil)
-	_ connector.LimitedSink      = (*Events)(nil)
-	_ connector.FeedReader       = (*Events)(nil)
-	_ connector.StateDestination = (*State)(nil)
-	_ connector.AuditedSink      = (*State)(nil)
-	_ connector.LimitedSink      = (*State)(nil)
-	_ connector.Destination      = (*Checkpoints)(nil)
+	_ connector.Destination = (*Events)(nil)
+	_ connector.AuditedSink = (*Events)(nil)
+	_ connector.LimitedSink = (*Events)(nil)
+	_ connector.FeedReader  = (*Events)(nil)
+	_ connector.Destination = (*State)(nil)
+	_ connector.Loader      = (*State)(nil)
+	_ connector.AuditedSink = (*State)(nil)
+	_ connector.LimitedSink = (*State)(nil)
+	_ connector.Destination = (*Checkpoints)(nil)
 )
 
 // NewEvents checks cfg and does not connect. The default topic is iggy.metadata.

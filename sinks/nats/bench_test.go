@@ -11,9 +11,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/progress"
 	"iggybridge/internal/test/testbed"
 	"iggybridge/sinks/nats"
 )

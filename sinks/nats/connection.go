@@ -13,7 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"iggybridge/connector"
-	"iggybridge/internal/tlsreload"
+	"iggybridge/internal/base/tlsreload"
 )
 
 // dialTimeout bounds the dialling of one server, and then its greeting.

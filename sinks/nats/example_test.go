@@ -12,7 +12,7 @@ import (
 	"iggybridge/sinks/nats"
 )
 
-// A sink can be checked before it is given to connector.New.
+// A sink can be checked before it is given to pipeline.New.
 func Example() {
 	store, err := os.MkdirTemp("", "nats")
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"iggybridge/internal/base/tlsreload"
 	"iggybridge/internal/test/testbed"
-	"iggybridge/internal/tlsreload"
 	"iggybridge/sinks/nats"
 )
 

@@ -11,12 +11,14 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/test/judge"
-	"iggybridge/internal/test/pipetest"
+	"iggybridge/connector/iggy/iggytest/judge"
+	"iggybridge/connector/pipeline/pipetest"
 	"iggybridge/internal/test/testbed"
 )
 
@@ -25,7 +27,7 @@ type bridge struct{ pipetest.Pipeline }
 
 func startBridge(t *testing.T, sim *iggytest.Server, dest connector.Destination) bridge {
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	p := pipetest.Start(t, pipetest.Connect(t, sim, log).Reader(), dest, connector.Config{Instance: "test", Logger: log})
+	p := pipetest.Start(t, pipetest.Connect(t, sim, log).Reader(), dest, pipeline.Config{Instance: "test", Logger: log})
 	t.Cleanup(p.Stop)
 	return bridge{p}
 }

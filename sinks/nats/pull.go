@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
+	"iggybridge/internal/base/delay"
 
-	"iggybridge/internal/delivery"
+	"github.com/nats-io/nats.go"
 )
 
 // Pulls grow from the first size to the largest, since many reads stop early.
@@ -59,7 +59,7 @@ func (p *puller) close() {
 func (p *puller) next(ctx context.Context) (*nats.Msg, error) {
 	for fruitless := 0; ; fruitless++ {
 		if p.awaited < p.size {
-			expiry := pullExpiry/4 + delivery.UntilBeat(time.Now().Add(pullExpiry/4), pullExpiry)
+			expiry := pullExpiry/4 + delay.UntilBeat(time.Now().Add(pullExpiry/4), pullExpiry)
 			request := fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, p.size, p.maxBytes, expiry)
 			if err := p.conn.nats.PublishRequest(p.subject, p.inbox.Subject, request); err != nil {
 				return nil, err

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"iggybridge/connector"
-	"iggybridge/internal/delivery"
+	"iggybridge/internal/base/delay"
 )
 
 // Scan reads as a consumer would, on a connection of its own: from the start to
@@ -38,7 +38,7 @@ func (s *sink) Scan(ctx context.Context, follow bool, visit func(connector.Messa
 		case !again:
 			return err
 		}
-		delivery.Sleep(ctx, time.Duration(min(fruitless, 5))*200*time.Millisecond, nil)
+		delay.Sleep(ctx, time.Duration(min(fruitless, 5))*200*time.Millisecond, nil)
 	}
 }
 

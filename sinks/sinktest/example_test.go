@@ -13,7 +13,9 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/pipeline"
 	"iggybridge/sinks/sinktest"
 )
 
@@ -51,20 +53,20 @@ func Example() {
 	defer server.Close()
 	server.CreateTopic(server.CreateStream("orders"), "paid", 1)
 
-	client := must(iggy.NewClient(iggy.Config{Nodes: server.URLs(), Credentials: func() (iggy.Credentials, error) {
-		return iggy.Credentials{Token: iggytest.Token}, nil
+	iggyClient := must(client.NewClient(client.Config{Nodes: server.URLs(), Credentials: func() (client.Credentials, error) {
+		return client.Credentials{Token: iggytest.Token}, nil
 	}}))
-	defer client.Close()
+	defer iggyClient.Close()
 	dir := must(os.MkdirTemp("", "journal"))
 	defer os.RemoveAll(dir)
 	folder := must(checkpoint.OpenFolder(dir))
 	defer folder.Close()
 
 	j := new(journal)
-	pipeline := must(connector.New(client.Reader(), connector.AtLeastOnce(j, folder.File("journal")), connector.Config{
+	running := must(pipeline.New(iggyClient.Reader(), connector.AtLeastOnce(j, folder.File("journal")), pipeline.Config{
 		From: iggy.Earliest, Until: time.Now(), Logger: slog.New(slog.DiscardHandler),
 	}))
-	if err := pipeline.Run(context.Background()); err != nil {
+	if err := running.Run(context.Background()); err != nil {
 		log.Panic(err)
 	}
 	for _, m := range j.messages {

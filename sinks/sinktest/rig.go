@@ -11,13 +11,15 @@ import (
 	"testing"
 	"time"
 
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
-	"iggybridge/connector/iggy"
+	iggyclient "iggybridge/connector/iggy/client"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/test/judge"
-	"iggybridge/internal/test/pipetest"
+	"iggybridge/connector/iggy/iggytest/judge"
+	"iggybridge/connector/pipeline/pipetest"
 )
 
 const (
@@ -33,7 +35,7 @@ type rig struct {
 	id     string
 	target Target
 	sim    *iggytest.Server
-	source *iggy.Client
+	source *iggyclient.Client
 	log    *slog.Logger
 
 	saved   checkpoint.Checkpoint // for a Sink
@@ -125,7 +127,7 @@ func (r *rig) start(crashAfter int32) bridge {
 		dest = stateClient{c, loader}
 	}
 	// One instance name lets a restart resume without waiting for the lease.
-	p := pipetest.Start(r.t, r.source.Reader(), dest, connector.Config{Instance: "sinktest", PollInterval: 10 * time.Millisecond, Logger: r.log})
+	p := pipetest.Start(r.t, r.source.Reader(), dest, pipeline.Config{Instance: "sinktest", PollInterval: 10 * time.Millisecond, Logger: r.log})
 	r.t.Cleanup(p.Stop)
 	return bridge{p, c}
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"iggybridge/internal/delivery"
+	"iggybridge/connector"
 	"iggybridge/sinks/stdout"
 )
 
@@ -37,7 +37,7 @@ func TestAFullPipeHoldsOnlyWholeLines(t *testing.T) {
 		}
 
 		r.Close()
-		if err := sink.Publish(t.Context(), batch); !delivery.Stops(err) || !strings.Contains(err.Error(), "has closed it") {
+		if err := sink.Publish(t.Context(), batch); !connector.Stops(err) || !strings.Contains(err.Error(), "has closed it") {
 			t.Errorf("got %v from a closed pipe: want a stop", err)
 		}
 		w.Close()

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"iggybridge/internal/tlsreload"
+	"iggybridge/internal/base/tlsreload"
 )
 
 // alertWait is how long Check listens for the refusal of its client certificate, which TLS 1.3 sends after the handshake.

@@ -12,7 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"iggybridge/connector"
-	"iggybridge/internal/tlsreload"
+	"iggybridge/internal/base/tlsreload"
 	"iggybridge/sinks/internal/sent"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"iggybridge/internal/delivery"
+	"iggybridge/connector"
 	"iggybridge/internal/test/testbed"
 	"iggybridge/sinks/webhook"
 )
@@ -86,7 +86,7 @@ func TestGoneStopsTheSink(t *testing.T) {
 		_, _ = io.WriteString(w, "channel_is_archived")
 	})
 	err := open(t, rec.URL, webhook.Config{Format: webhook.Slack}).Publish(t.Context(), messages(1, 2))
-	if !delivery.Stops(err) || !strings.Contains(err.Error(), "410 Gone (channel_is_archived)") || rec.ids() != "1" {
+	if !connector.Stops(err) || !strings.Contains(err.Error(), "410 Gone (channel_is_archived)") || rec.ids() != "1" {
 		t.Errorf("got %v after the events %s", err, rec.ids())
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
-	"iggybridge/internal/delivery"
 )
 
 // checkTimeout bounds all the checks of one sink.
@@ -166,7 +165,8 @@ func (c *checklist) checkRetention(ctx context.Context, s *setup, in *instance) 
 
 // vetCheckpoint returns why the bridge would not go on from saved.
 func (c *checklist) vetCheckpoint(ctx context.Context, s *setup, in *instance, saved checkpoint.Checkpoint, logID string) error {
-	if err := delivery.CheckOwner(saved, s.Pipeline.Source, in.route != nil); err != nil || in.route != nil {
+	owner := checkpoint.Owner{Source: s.Pipeline.Source, Route: in.route != nil}
+	if err := owner.Check(saved); err != nil || in.route != nil {
 		return err
 	}
 	if in.carriesFeed() && (s.reader.Given(&s.Start) || s.reader.Given(&s.Since)) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 )
 
 // checkIggy asks each node on its own, since a client of them all would hide one that fails.
@@ -33,11 +34,11 @@ func (c *checklist) checkIggy(ctx context.Context, s *setup) (logID string) {
 	return logID
 }
 
-func readHead(ctx context.Context, cfg iggy.Config) (iggy.Page, error) {
-	client, err := iggy.NewClient(cfg)
+func readHead(ctx context.Context, cfg client.Config) (iggy.Page, error) {
+	iggyClient, err := client.NewClient(cfg)
 	if err != nil {
 		return iggy.Page{}, err
 	}
-	defer client.Close()
-	return client.Reader().Read(ctx, iggy.Query{From: iggy.Latest, Limit: 1})
+	defer iggyClient.Close()
+	return iggyClient.Reader().Read(ctx, iggy.Query{From: iggy.Latest, Limit: 1})
 }

@@ -6,6 +6,7 @@ import (
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
+	"iggybridge/connector/pipeline"
 	"iggybridge/internal/inspect"
 )
 
@@ -46,7 +47,7 @@ func (s *setup) newSinkInstance(name string, sink connector.Sink) *instance {
 	in.newWorker = func(b *bridge, dest connector.Destination) (worker, error) {
 		cfg := s.Pipeline
 		cfg.Name = name
-		return connector.New(b.newSource(), dest, cfg)
+		return pipeline.New(b.newSource(), dest, cfg)
 	}
 	scanner, ok := sink.(Scanner)
 	if !ok {

@@ -10,7 +10,7 @@ import (
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
-	"iggybridge/internal/feedseek"
+	"iggybridge/connector/feed"
 	"iggybridge/internal/inspect"
 )
 
@@ -31,10 +31,10 @@ func (c *checklist) checkRoute(ctx context.Context, in *instance) (reached bool)
 		err = reader.CheckRead(ctx)
 	}
 	if err == nil {
-		_, err = feedseek.Newest(ctx, feedseek.OfSource(in.route.feed.Reader, in.route.config.Source))
+		_, err = feed.Newest(ctx, feed.OfSource(in.route.feed.Reader, in.route.config.Source))
 	}
 	what := in.name + ": read the feed"
-	if errors.Is(err, feedseek.ErrNone) {
+	if errors.Is(err, feed.ErrNone) {
 		what, err = what+", which has yet to hold a snapshot", nil
 	}
 	c.report(what, err)

@@ -8,8 +8,7 @@ import (
 	"strings"
 
 	"iggybridge/connector"
-	"iggybridge/internal/delivery"
-	"iggybridge/internal/route"
+	"iggybridge/connector/route"
 	"iggybridge/internal/settings"
 	"iggybridge/sinks/kafka"
 	"iggybridge/sinks/nats"
@@ -158,7 +157,8 @@ func (s *setup) addRoute(r routeChoice, feeds map[string]*route.Feed) {
 	in.route = &routing{config: r.Config, feed: feeds[r.from.name]}
 	cfg := &in.route.config
 	cfg.Name, cfg.ExactlyOnce = r.name, !in.usesFile()
-	cfg.Config = delivery.Config{Source: s.Pipeline.Source, Instance: cmp.Or(s.Pipeline.Instance, "iggybridge"), Lease: s.Lease, Logger: told.Logger}
+	cfg.Source, cfg.Logger = s.Pipeline.Source, told.Logger
+	cfg.Instance, cfg.Lease = cmp.Or(s.Pipeline.Instance, "iggybridge"), s.Lease
 	if cfg.ExactlyOnce {
 		cfg.LargestBatch = routesBatches / len(s.Routes)
 	}

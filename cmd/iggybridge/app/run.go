@@ -15,7 +15,8 @@ import (
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
-	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
+	"iggybridge/connector/pipeline"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/console"
 )
@@ -56,14 +57,14 @@ func (p Program) run(ctx context.Context) error {
 	} else {
 		paceCollector(0)
 	}
-	client, err := iggy.NewClient(s.iggy)
+	iggyClient, err := client.NewClient(s.iggy)
 	if err != nil {
 		return usageError{err}
 	}
-	defer client.Close()
+	defer iggyClient.Close()
 	b := &bridge{setup: s, version: p.Version}
-	watched := func() connector.Source { return b.latency.Watch(doubtingSource{client.Reader(), s}) }
-	b.newSource = connector.NewSharedLog(watched, connector.SharedConfig{Buffer: int64(s.Buffer), PollInterval: s.Pipeline.PollInterval}).Source
+	watched := func() connector.Source { return b.latency.Watch(doubtingSource{iggyClient.Reader(), s}) }
+	b.newSource = pipeline.NewSharedLog(watched, pipeline.SharedConfig{Buffer: int64(s.Buffer), PollInterval: s.Pipeline.PollInterval}).Source
 
 	var names []string
 	for _, in := range s.instances {

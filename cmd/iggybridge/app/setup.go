@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 	"iggybridge/internal/settings"
 )
 
@@ -28,7 +28,7 @@ type scope struct {
 // A setup is what the settings come to. Nothing in it has connected yet.
 type setup struct {
 	settings.Bridge
-	iggy      iggy.Config
+	iggy      client.Config
 	instances []*instance
 
 	scope  scope

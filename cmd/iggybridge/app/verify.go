@@ -7,9 +7,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/spf13/cobra"
+	"iggybridge/connector/iggy/client"
 
-	"iggybridge/connector/iggy"
+	"github.com/spf13/cobra"
 )
 
 func (p Program) verifyCommand() *cobra.Command {
@@ -36,16 +36,16 @@ func (p Program) verify(ctx context.Context, name string) error {
 	if len(readable) == 0 {
 		return errUnreadable
 	}
-	client, err := iggy.NewClient(s.iggy)
+	iggyClient, err := client.NewClient(s.iggy)
 	if err != nil {
 		return usageError{err}
 	}
-	defer client.Close()
+	defer iggyClient.Close()
 
 	var failures []error
 	for _, in := range readable {
 		fmt.Printf("%s:\n", in.name)
-		if differences, err := in.verify(ctx, client.Reader(), os.Stdout); err != nil {
+		if differences, err := in.verify(ctx, iggyClient.Reader(), os.Stdout); err != nil {
 			failures = append(failures, fmt.Errorf("cannot verify %s: %w", in.name, s.withDoubts(err)))
 		} else if differences > 0 {
 			failures = append(failures, fmt.Errorf("%s differs from the server", in.name))

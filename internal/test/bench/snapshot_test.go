@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"iggybridge/connector"
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/pipeline"
 )
 
 // giveBack is how long the bridge has to return its memory after a snapshot, unless the checking takes longer.
@@ -32,7 +32,7 @@ func newListing(t *testing.T, n int) listing {
 	l := listing{source: newSource(t), name: fmt.Sprint(n, " items")}
 	l.Populate(n - 1)
 	l.show(fullNode)
-	_, err := connector.TakeSnapshot(t.Context(), l.reader(t), iggy.All)
+	_, err := pipeline.TakeSnapshot(t.Context(), l.reader(t), iggy.All)
 	must(t, "record the listing", err)
 	l.state = l.State()
 	for _, item := range l.state {

@@ -14,6 +14,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
@@ -63,15 +64,15 @@ func newSource(t *testing.T) *source {
 
 func (s *source) url() string { return s.Node(frontNode).URL() }
 
-func (s *source) reader(t *testing.T) *iggy.Reader {
-	client, err := iggy.NewClient(iggy.Config{
+func (s *source) reader(t *testing.T) *client.Reader {
+	iggyClient, err := client.NewClient(client.Config{
 		Nodes:       []string{s.url()},
-		Credentials: func() (iggy.Credentials, error) { return iggy.Credentials{Token: iggytest.Token}, nil },
+		Credentials: func() (client.Credentials, error) { return client.Credentials{Token: iggytest.Token}, nil },
 		Timeout:     waitLimit,
 	})
 	must(t, "make an Iggy client", err)
-	t.Cleanup(client.Close)
-	return client.Reader()
+	t.Cleanup(iggyClient.Close)
+	return iggyClient.Reader()
 }
 
 func (s *source) show(node int) {

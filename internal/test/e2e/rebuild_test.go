@@ -6,7 +6,7 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/test/judge"
+	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/internal/test/testbed"
 )
 

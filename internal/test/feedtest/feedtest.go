@@ -11,12 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"iggybridge/connector/pipeline"
+
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
-	"iggybridge/connector/iggy"
+	"iggybridge/connector/iggy/client"
 	"iggybridge/connector/iggy/iggytest"
-	"iggybridge/internal/test/pipetest"
+	"iggybridge/connector/pipeline/pipetest"
 	"iggybridge/internal/test/testbed"
 )
 
@@ -24,12 +26,12 @@ import (
 type Bridge struct {
 	Iggy *iggytest.Server
 	// Config is read by Start.
-	Config connector.Config
+	Config pipeline.Config
 	// KeepState makes Start write keys rather than events.
 	KeepState bool
 
 	t        testing.TB
-	client   *iggy.Client
+	client   *client.Client
 	sink     memory
 	pipeline pipetest.Pipeline
 }
@@ -39,7 +41,7 @@ func New(t testing.TB, opts iggytest.Options) *Bridge {
 	t.Helper()
 	quiet := slog.New(slog.DiscardHandler)
 	sim, client := pipetest.Iggy(t, opts, quiet)
-	return &Bridge{Iggy: sim, Config: connector.Config{PollInterval: 2 * time.Millisecond, Logger: quiet}, t: t, client: client}
+	return &Bridge{Iggy: sim, Config: pipeline.Config{PollInterval: 2 * time.Millisecond, Logger: quiet}, t: t, client: client}
 }
 
 // Source returns a new reader of the simulator.

@@ -5,10 +5,10 @@ import (
 	"context"
 	"sync"
 
-	"iggybridge/internal/delivery"
+	"iggybridge/connector"
 )
 
-// A Feed is a [delivery.FeedReader]. The zero value is a destination that does
+// A Feed is a [connector.FeedReader]. The zero value is a destination that does
 // not exist yet. It is safe for concurrent use.
 type Feed struct {
 	mu     sync.Mutex
@@ -59,14 +59,14 @@ func (f *Feed) change(do func()) {
 	}
 }
 
-// Offsets implements [delivery.FeedReader].
+// Offsets implements [connector.FeedReader].
 func (f *Feed) Offsets(context.Context) (first, end int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.first, int64(len(f.events)), f.err
 }
 
-// ReadFeed implements [delivery.FeedReader]. It overwrites each event after its
+// ReadFeed implements [connector.FeedReader]. It overwrites each event after its
 // visit, so that a reader that keeps one is found out.
 func (f *Feed) ReadFeed(ctx context.Context, from, to int64, visit func(int64, []byte) error) error {
 	var lent []byte
@@ -82,7 +82,7 @@ func (f *Feed) ReadFeed(ctx context.Context, from, to int64, visit func(int64, [
 			}
 			clear(lent)
 			from = offset + 1
-		case to != delivery.Follow:
+		case to != connector.Follow:
 			return nil
 		default:
 			select {
@@ -101,7 +101,7 @@ func (f *Feed) next(from, to int64) (offset int64, event []byte, grown <-chan st
 	if f.err != nil {
 		return 0, nil, nil, f.err
 	}
-	for offset = max(from, f.first); offset < int64(len(f.events)) && (offset < to || to == delivery.Follow); offset++ {
+	for offset = max(from, f.first); offset < int64(len(f.events)) && (offset < to || to == connector.Follow); offset++ {
 		if event = f.events[offset]; event != nil {
 			f.visits++
 			return offset, event, nil, nil

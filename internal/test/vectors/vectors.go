@@ -95,3 +95,10 @@ func load[T any](t testing.TB, variable, section string) (value T) {
 	}
 	return value
 }
+
+// Each runs a check for every vector of a section.
+func Each(t *testing.T, section string, check func(t *testing.T, v Vector)) {
+	for _, v := range Section(t, section) {
+		t.Run(section+"/"+v.Case, func(t *testing.T) { check(t, v) })
+	}
+}

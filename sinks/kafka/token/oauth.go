@@ -15,7 +15,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"iggybridge/connector"
-	"iggybridge/internal/tlsreload"
+	"iggybridge/internal/base/tlsreload"
 )
 
 // OAuth says how to get tokens by OAuth 2's client credentials grant.

@@ -1,0 +1,163 @@
+package feed
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"iter"
+	"slices"
+
+	"iggybridge/connector"
+	"iggybridge/connector/event"
+)
+
+// A run is the events of one epoch.
+type run struct{ first, last Stored }
+
+// runs yields the feed's runs, newest first, without those that are foreign or were published again. An error ends it.
+func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] {
+	return func(yield func(run, error) bool) {
+		// A stretch that does not follow on from the event before it may be out of
+		// place. That shows only against earlier ones, so it waits for one that does.
+		var waiting []run
+		settle := func() bool {
+			slices.Reverse(waiting)
+			for _, r := range slices.Backward(inSequence(waiting)) {
+				if !yield(r, nil) {
+					return false
+				}
+			}
+			waiting = nil
+			return true
+		}
+		for s, err := range stretches(ctx, feed) {
+			if err != nil {
+				yield(run{}, err)
+				return
+			}
+			waiting = append(waiting, s.run)
+			if s.followsOn() && !settle() {
+				return
+			}
+		}
+		settle()
+	}
+}
+
+// inSequence takes stretches, oldest first. It leaves out those that a reader
+// would ignore, and joins the parts of an epoch that they split.
+func inSequence(stretches []run) (kept []run) {
+	var sequence event.Sequence
+	for _, r := range stretches {
+		firstCounts := !sequence.Observe(&r.first.Event).Ignored()
+		lastCounts := !sequence.Observe(&r.last.Event).Ignored()
+		continues := len(kept) > 0 && kept[len(kept)-1].first.Epoch == r.first.Epoch
+		switch {
+		case continues && (firstCounts || lastCounts):
+			kept[len(kept)-1].last = r.last
+		case firstCounts || lastCounts:
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+// A stretch is events of one epoch and source that lie together, and the event before them.
+type stretch struct {
+	run
+	before Stored
+}
+
+// followsOn reports whether it opens the epoch that comes after the event before it.
+func (s stretch) followsOn() bool {
+	return s.first.Seq == 1 && s.before.exists() && s.first.PrevEpoch == s.before.Epoch && s.first.PrevSeq == s.before.count()
+}
+
+// stretches yields them newest first. An error ends it.
+func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch, error] {
+	return func(yield func(stretch, error) bool) {
+		floor, end, err := feed.Offsets(ctx)
+		var last Stored
+		if err == nil {
+			last, _, err = tailStart(ctx, feed, floor, Stored{Offset: end}, func(Stored) bool { return false }, nil)
+		}
+		for err == nil && last.exists() {
+			s := stretch{run: run{last: last}}
+			sameEpoch := func(e Stored) bool { return e.Epoch == last.Epoch && e.Source == last.Source }
+			s.before, s.first, err = tailStart(ctx, feed, floor, last, sameEpoch, Stored.predecessors)
+			if err == nil && !yield(s, nil) {
+				return
+			}
+			last = s.before
+		}
+		if err != nil {
+			yield(stretch{}, err)
+		}
+	}
+}
+
+// base returns the snapshot that the run opens with, if it is whole, or the start of a feed that begins at op 1.
+func (r run) base(ctx context.Context, feed connector.FeedReader) (s Snapshot, found bool, err error) {
+	s = Snapshot{Source: r.first.Source, Epoch: r.first.Epoch, Offset: r.first.Offset, Time: r.first.Time}
+	if r.first.BeginsLog() {
+		s.Reason, s.LogID, s.Op = event.Initial, r.first.LogID, r.first.op()
+		return s, true, nil
+	}
+	if r.first.Kind() != event.KindStarted || json.Unmarshal(r.first.Data, &s.Started) != nil {
+		return Snapshot{}, false, nil
+	}
+	found, err = r.completes(ctx, feed)
+	return s, found, err
+}
+
+// endsSnapshot reports whether s can come only after its epoch's last item: whatever follows an interruption is in another epoch.
+func (s Stored) endsSnapshot() bool {
+	return s.Kind() != event.KindStarted && s.Kind() != event.KindItem
+}
+
+// completes reports whether the snapshot that the run opens with has its end marker.
+func (r run) completes(ctx context.Context, feed connector.FeedReader) (bool, error) {
+	if r.last.endsSnapshot() {
+		return true, nil
+	}
+	// The last event may be an old one, published again. If it is not, little lies between the earliest place for its seq and itself.
+	earliest := r.first.Offset + r.last.predecessors()
+	err := readOwn(ctx, feed, earliest, r.last.Offset, func(s Stored) error {
+		if s.Epoch == r.first.Epoch && s.endsSnapshot() {
+			return errSeenEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errSeenEnough) {
+		return true, nil
+	}
+	return false, err
+}
+
+// lastCounted returns the run's last event that is not a heartbeat, if it has one.
+func (r run) lastCounted(ctx context.Context, feed connector.FeedReader) (Stored, error) {
+	if r.last.Kind() != event.KindHeartbeat {
+		return r.last, nil
+	}
+	count := r.last.predecessors()
+	last, _, err := tailStart(ctx, feed, r.first.Offset, r.last, func(s Stored) bool {
+		return s.Epoch != r.last.Epoch || s.Kind() == event.KindHeartbeat && s.predecessors() == count
+	}, nil)
+	return last, err
+}
+
+// firstChange returns the change that follows the run's snapshot, if the run ends with a change.
+func (r run) firstChange(ctx context.Context, feed connector.FeedReader) (Stored, error) {
+	if r.last.Kind() != event.KindChange {
+		return Stored{}, nil
+	}
+	completed, first, err := tailStart(ctx, feed, r.first.Offset, r.last, func(s Stored) bool {
+		return s.Kind() == event.KindChange || s.Kind() == event.KindHeartbeat
+	}, Stored.predecessors)
+	if err == nil && first.Kind() != event.KindChange {
+		_, first, err = tailStart(ctx, feed, first.Offset, r.last, func(s Stored) bool {
+			return s.Kind() == event.KindChange || s.predecessors() > int64(completed.Seq)
+		}, nil)
+	}
+	return first, err
+}

@@ -1,0 +1,245 @@
+package delivery
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"iggybridge/checkpoint/progress"
+	"iggybridge/connector"
+	"iggybridge/connector/event"
+)
+
+const (
+	// behindGrace is how long the source may be behind before that counts against readiness.
+	behindGrace = 5 * time.Second
+	// stallLimit is how long an active pipeline may go without a commit. Even an idle one renews its lease.
+	stallLimit = 15 * time.Second
+	// logInterval spaces out progress reports, and the reports of a problem that comes and goes.
+	logInterval = 5 * time.Second
+	// remindInterval spaces out the reports of a problem that lasts.
+	remindInterval = time.Minute
+)
+
+// A side is a part of a pipeline that fails and recovers on its own.
+type side int
+
+const (
+	sinkSide side = iota
+	sourceSide
+	rebuildSide
+	sides
+)
+
+func sideOf(c connector.Cause) side {
+	switch c {
+	case connector.CauseIggy, connector.CauseBehind, connector.CauseFeed:
+		return sourceSide
+	case connector.CauseRebuild:
+		return rebuildSide
+	default:
+		return sinkSide
+	}
+}
+
+type problem struct {
+	cause         connector.Cause
+	text          string
+	since, latest time.Time
+	logged        bool
+}
+
+// A Monitor turns what happens in a pipeline into its status and a quiet log.
+// It is safe for concurrent use.
+type Monitor struct {
+	log *slog.Logger
+
+	mu         sync.Mutex
+	now        connector.Status
+	withheld   string
+	problems   [sides]problem
+	loggedAt   map[connector.Cause]time.Time
+	loggedRole string
+	progressAt time.Time
+	letGoAt    time.Time
+}
+
+// NewMonitor returns the monitor of the sink with this name.
+func NewMonitor(name string, log *slog.Logger) *Monitor {
+	return &Monitor{
+		log:      log,
+		loggedAt: map[connector.Cause]time.Time{},
+		now: connector.Status{
+			Name: name, Role: connector.Waiting,
+			Messages: map[string]uint64{}, Rebuilds: map[event.Reason]uint64{}, Errors: map[connector.Cause]uint64{},
+		},
+	}
+}
+
+// Status returns a copy of the status.
+func (m *Monitor) Status() connector.Status {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.now
+	s.Messages, s.Rebuilds, s.Errors = maps.Clone(s.Messages), maps.Clone(s.Rebuilds), maps.Clone(s.Errors)
+	sink, source := m.problems[sinkSide], m.problems[sourceSide]
+	if source.cause == connector.CauseBehind && time.Since(source.since) < behindGrace {
+		source = problem{}
+	}
+	if s.Role == connector.Active && time.Since(s.LastCommit) > stallLimit {
+		sink.text = cmp.Or(sink.text, "the sink does not acknowledge")
+	}
+	s.Ready = (s.Role == connector.Standby || s.Role == connector.Active && m.withheld == "") && sink.text == "" && source.text == ""
+	s.Problem = cmp.Or(s.Problem, sink.text, source.text, m.problems[rebuildSide].text)
+	if s.Role == connector.Active && m.withheld != "" {
+		s.Problem = strings.TrimPrefix(s.Problem+"; "+m.withheld, "; ")
+	}
+	return s
+}
+
+// setRole logs no Waiting: the problem that caused it says more.
+func (m *Monitor) setRole(role connector.Role, holder string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Role, m.now.Holder = role, holder
+	if role == connector.Standby {
+		m.now.CompleteAt = time.Time{}
+	} else if role == connector.Active && m.now.CompleteAt.IsZero() {
+		m.now.CompleteAt = time.Now()
+	}
+	if logged := string(role) + holder; role != connector.Waiting && logged != m.loggedRole {
+		m.loggedRole = logged
+		m.log.Info("now "+string(role), "holder", holder)
+	}
+}
+
+func (m *Monitor) stopped(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Role, m.now.Holder = connector.Stopped, ""
+	if err != nil {
+		m.now.Problem = err.Error()
+		m.log.Error("stopped", "error", err)
+	} else {
+		m.log.Info("stopped", "op", m.now.Op)
+	}
+}
+
+// letGo is as quiet as the problem that causes it, which may last for days.
+func (m *Monitor) letGo() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.letGoAt) > remindInterval {
+		m.letGoAt = time.Now()
+		m.log.Warn("released the lease, since " + errLetGo.Error())
+	}
+}
+
+// Failed notes a problem, which lasts until it has [Monitor.Recovered].
+func (m *Monitor) Failed(cause connector.Cause, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Errors[cause]++
+	p := &m.problems[sideOf(cause)]
+	if p.cause != cause {
+		*p = problem{cause: cause, since: time.Now()}
+	}
+	p.latest, p.text = time.Now(), strings.ReplaceAll(err.Error(), "\n", "; ")
+	if quiet := time.Since(m.loggedAt[cause]); quiet > remindInterval || !p.logged && quiet > logInterval {
+		m.loggedAt[cause], p.logged = time.Now(), true
+		m.log.Warn("failing, and retrying", "cause", cause, "error", p.text)
+	}
+}
+
+// Count notes a failure that is no lasting problem.
+func (m *Monitor) Count(cause connector.Cause) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Errors[cause]++
+}
+
+// Recovered ends the problem of this cause, or of another in the same part of the pipeline.
+func (m *Monitor) Recovered(cause connector.Cause) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.clear(sideOf(cause))
+}
+
+func (m *Monitor) clear(s side) {
+	if p := m.problems[s]; p.logged {
+		m.log.Info("recovered", "cause", p.cause, "after", time.Since(p.since).Round(time.Millisecond).String())
+	}
+	m.problems[s] = problem{}
+}
+
+// SawLog notes the ends of what the source retains.
+func (m *Monitor) SawLog(oldestOp, headOp uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.OldestOp, m.now.HeadOp = oldestOp, headOp
+}
+
+// reached notes that the destination has come this far. If that is all that
+// the server had at asOf, nothing is stuck before the sink.
+func (m *Monitor) reached(feed progress.Feed, s Standing, asOf time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.withheld, m.now.Epoch, m.now.Seq = s.Withheld, feed.Epoch, feed.Seq
+	m.now.Cursor, m.now.Rebuilding = s.Cursor, s.Rebuilding
+	if s.Withheld == "" || m.now.CompleteAt.IsZero() { // a standby, or a new holder, has only the checkpoint to go by
+		m.now.LogID, m.now.Op = cmp.Or(s.LogID, m.now.LogID), s.Op
+	}
+	if s.Withheld == "" && asOf.After(m.now.CompleteAt) {
+		m.now.CompleteAt = asOf
+	}
+	if asOf.After(m.problems[sinkSide].latest) {
+		m.clear(sinkSide)
+	}
+}
+
+// committed notes a commit, which without messages does not prove that the sink takes any.
+func (m *Monitor) committed(steps []Step, took time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.LastCommit = time.Now()
+	delivered := false
+	for i := range steps {
+		s := &steps[i]
+		if s.hasMessage() {
+			delivered = true
+			m.now.Messages[kindOf(s.Message)]++
+		}
+		if s.Completes != "" {
+			m.now.Rebuilds[s.Completes]++
+			m.log.Info("rebuild completed", "reason", s.Completes, "op", m.now.Op)
+		}
+	}
+	if delivered {
+		m.now.Commits, m.now.CommitTime = m.now.Commits+1, m.now.CommitTime+took
+		m.clear(sinkSide)
+	}
+}
+
+// Progress reports on a long rebuild now and then.
+func (m *Monitor) Progress(began time.Time, doing string, done int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if min(time.Since(began), time.Since(m.progressAt)) > logInterval {
+		m.progressAt = time.Now()
+		m.log.Info("rebuild in progress", doing, done)
+	}
+}
+
+func kindOf(m connector.Message) string {
+	switch {
+	case m.Type != "":
+		return string(event.KindOf(m.Type))
+	case m.Body == nil:
+		return "delete"
+	default:
+		return "put"
+	}
+}

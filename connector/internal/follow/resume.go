@@ -1,0 +1,140 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
+	"iggybridge/connector/event"
+	"iggybridge/connector/feed"
+	"iggybridge/connector/iggy"
+	"iggybridge/connector/internal/delivery"
+)
+
+// Begin implements [delivery.Producer].
+func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (_ progress.Progress, err error) {
+	f.keys, f.feed, f.rebuildInterval = t.State, t.Feed, f.cfg.RebuildInterval
+	if f.saved = nil; f.cfg.RebuildWithinRetention && t.Retention > 0 {
+		f.rebuildInterval = min(f.rebuildInterval, t.Retention/2)
+	}
+	if !f.begun {
+		f.begun = true
+		f.warnOfSettings(t)
+	}
+
+	newest := t.Checkpoint
+	if t.RolledBack() {
+		newest = t.Remembered
+	}
+	m := machine{newest.Progress}
+	if !newest.Exists() {
+		m.Groups, m.Rebuild.Last = f.groups(), time.Now().UTC()
+	}
+	switch lost := t.Lost || t.RolledBack(); {
+	case f.keys != nil && lost:
+		m.abandon(event.DestinationLost, 0)
+	// Keys may be ahead of their checkpoint, so they are compared with a snapshot.
+	// The log since then matters only to a pipeline that might have to stop in it.
+	case f.keys != nil && (f.cfg.StopOnReset || f.cfg.StopOnUnknown):
+		m.Rebuild.Owe(event.Initial, 0)
+	case f.keys != nil:
+		m.abandon(event.Initial, 0)
+	case !t.Lost && lost && t.Checkpoint.Exists():
+		m = f.afterRollback(ctx, t.Checkpoint, t.Remembered)
+	case lost:
+		m, err = f.afterMismatch(ctx, t, m)
+	default:
+		f.useKeptPages(ctx, &m)
+	}
+	return m.Progress, err
+}
+
+func (f *Follower) warnOfSettings(t delivery.Takeover) {
+	if t.Checkpoint.Exists() && f.keys == nil && f.cfg.From != iggy.Current {
+		f.cfg.Logger.Warn("the checkpoint wins over BRIDGE_START and BRIDGE_SINCE, which apply only to a new feed: to start afresh, "+
+			"use a new stream, topic and BRIDGE_STATE_DIR, or empty the destination and run: iggybridge checkpoint reset "+f.cfg.Name,
+			"op", t.Checkpoint.Position.Done)
+	}
+	if t.Retention > 0 && t.Retention < f.rebuildInterval {
+		f.cfg.Logger.Warn("the destination's retention is below BRIDGE_REBUILD_INTERVAL, so at times it holds no snapshot for a new consumer: "+
+			"raise the retention, or unset the interval", "retention", t.Retention.String(), "interval", f.rebuildInterval.String())
+	}
+}
+
+// useKeptPages is for a standby that has kept what Iggy no longer holds. Its
+// pages end in other places than the holder's did, so it goes on from an earlier cursor.
+func (f *Follower) useKeptPages(ctx context.Context, m *machine) {
+	kept := f.reader.CursorBefore(m.Position.LogID, m.firstNeeded())
+	if kept == "" || m.state() != following || m.Position.Cursor == "" || f.reader.Holds(m.Position.Cursor) {
+		return
+	}
+	if answer, _ := f.reader.Ask(ctx, m.query()); answer.Status != iggy.OK && answer.Status != iggy.Reset && answer.Status != iggy.Behind {
+		m.rereadFrom(kept)
+	}
+}
+
+// afterRollback is for a destination that forgot its last commits whole, so
+// that its events still match its checkpoint. Consumers may have seen the
+// forgotten events. Their epoch can go on if they will be made again under the same numbers.
+func (f *Follower) afterRollback(ctx context.Context, found, remembered checkpoint.Checkpoint) machine {
+	m := machine{found.Progress}
+	m.Rebuild.Owe(remembered.Rebuild.Reason, remembered.Rebuild.Lost)
+	if found.Feed.Epoch != remembered.Feed.Epoch || found.Position.LogID != remembered.Position.LogID || !f.serverKnows(ctx, remembered) {
+		m.loseDestination()
+	}
+	return m
+}
+
+// serverKnows reports whether the server is sure to have the history that led to c.
+func (f *Follower) serverKnows(ctx context.Context, c checkpoint.Checkpoint) bool {
+	m := machine{c.Progress}
+	if !m.hasPlace() || m.Position.Cursor == "" {
+		return false
+	}
+	answer, err := f.reader.Ask(ctx, m.query()) // not the pages that were kept, which may be older than a restore
+	_, _, sameHistory := m.unpublished(answer.Page)
+	return err == nil && answer.Status == iggy.OK && sameHistory
+}
+
+// afterMismatch is for events that do not match the checkpoint. If they only
+// go on past it, so does their epoch. Otherwise the changes after the last one
+// that can be shown to be stored are published again, before a marker.
+func (f *Follower) afterMismatch(ctx context.Context, t delivery.Takeover, m machine) (machine, error) {
+	var tail feedTail
+	if reader := t.Feed; reader != nil {
+		if t.Checkpoint.Exists() { // without one, the source may have been changed since
+			reader = feed.OfSource(reader, f.cfg.Source)
+		}
+		var err error
+		if tail, err = readTail(ctx, reader, m.Feed); err != nil {
+			return m, fmt.Errorf("the destination does not match its checkpoint, and its last events cannot be read: %w", err)
+		}
+	}
+	if beyond, ok := tail.after(m.Feed); ok && t.Checkpoint.Exists() {
+		f.cfg.Logger.Warn("the destination holds events beyond its checkpoint: going on after those that are this feed's", "epoch", m.Feed.Epoch, "seq", tail.end().Seq)
+		f.saved = new(m.Position)
+		for _, e := range beyond {
+			m.passStored(e)
+		}
+		return m, nil
+	}
+
+	switch last, placed := tail.lastPlaced(); {
+	case placed && tail.endsAt(m.Feed) && m.hasPlace():
+	case placed:
+		m.resumeAfter(last, f.reader.CursorBefore(last.logID, last.op))
+	case m.state() != unplaced:
+	case f.cfg.After != "":
+		m.startAfter(f.cfg.After, micros(f.cfg.Since))
+	default:
+		m.startEarliest(micros(f.cfg.Since))
+	}
+	if len(tail) > 0 {
+		m.Feed = tail.end()
+	}
+	m.loseDestination()
+	f.cfg.Logger.Warn("the destination does not match its checkpoint: publishing the changes that Iggy still holds, and then a snapshot", "after_op", m.Position.Done)
+	return m, nil
+}

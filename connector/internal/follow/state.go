@@ -1,0 +1,281 @@
+package follow
+
+import (
+	"cmp"
+	"time"
+
+	"iggybridge/checkpoint/progress"
+	"iggybridge/connector/event"
+	"iggybridge/connector/iggy"
+)
+
+// A state says which records the feed can publish next. It is derived from
+// what a checkpoint stores, so a restart finds it again.
+type state string
+
+const (
+	// unplaced has no checkpoint to go by, and has yet to apply the start setting.
+	unplaced state = "unplaced"
+	// early publishes the resource records that are older than the activity history.
+	early state = "early"
+	// following publishes the records of every selected group.
+	following state = "following"
+	// rescuing publishes the resource records that are left after an expiry.
+	rescuing state = "rescuing"
+	// awaitingSnapshot has no place in the log.
+	awaitingSnapshot state = "awaiting a snapshot"
+)
+
+// A machine is a feed's progress, with the transitions between its states.
+// They read no log and publish nothing.
+type machine struct{ progress.Progress }
+
+func (m *machine) state() state {
+	switch scope := m.Position.Scope; {
+	case scope == progress.Early:
+		return early
+	case scope == progress.Live:
+		return following
+	case scope == progress.Rescue:
+		return rescuing
+	case m.Rebuild.Owed():
+		return awaitingSnapshot
+	}
+	return unplaced
+}
+
+func (m *machine) hasPlace() bool { return m.Position.Scope != progress.Nowhere }
+
+// query asks for what follows the position.
+func (m *machine) query() iggy.Query { return m.Position.Query(m.Groups) }
+
+// startCurrent leads to awaiting.
+func (m *machine) startCurrent() { m.Rebuild.Owe(event.Initial, 0) }
+
+// startEarliest leads to early.
+func (m *machine) startEarliest(since uint64) {
+	m.Position = progress.Position{Scope: progress.Early, Since: since}
+}
+
+// startAfter leads to following, from a cursor whose history and op are not known yet.
+func (m *machine) startAfter(cursor iggy.Cursor, since uint64) {
+	m.Position = progress.Position{Scope: progress.Live, Cursor: cursor, Since: since}
+}
+
+// startAt leads to following, after op. The cursor may be earlier than that, or empty.
+func (m *machine) startAt(logID string, cursor iggy.Cursor, op uint64) {
+	m.Position = progress.At(logID, cursor, op)
+	m.Position.Start = op
+}
+
+// leaveEarly leads from early to following, in a new epoch, which reads all groups from their earliest record.
+func (m *machine) leaveEarly() {
+	at := &m.Position
+	at.Scope, at.Cursor, at.SkipTo, at.Start = progress.Live, "", progress.Mark{}, at.Done
+	m.Feed.Closed = true
+}
+
+// learnHistory reports whether this is the first page that the position has met.
+func (m *machine) learnHistory(logID string) (first bool) {
+	if first = m.Position.LogID == ""; first {
+		m.Position.LogID = logID
+	}
+	return first
+}
+
+// endPage moves the cursor over a page whose records have all been passed.
+func (m *machine) endPage(page iggy.Page, skipTo progress.Mark, limit uint64) {
+	m.Position.Cursor, m.Position.SkipTo = page.Next, skipTo
+	if !page.HasMore {
+		m.Position.Complete(min(page.HeadOp, limit))
+	}
+}
+
+// expire falls back one step each time the server cannot serve the position:
+// to the earliest record of all groups if what follows may still be there, then
+// to the resource groups, and then to their earliest record.
+func (m *machine) expire(page iggy.Page) {
+	at := &m.Position
+	switch evicted := lastEvicted(page); {
+	case m.state() != following:
+		at.Rewind()
+	// Reading without a cursor cannot reveal a restore, unless there is a record
+	// to meet again. After a loss of everything, a marker will follow anyway.
+	case at.Cursor != "" && (evicted < at.SkipTo.Op || evicted < at.Done && m.Rebuild.Lost == m.Groups&iggy.Known):
+		m.rereadFrom("")
+	default:
+		at.Seen = max(at.Seen, page.HeadOp) // or else a stale node could supply a snapshot that has expired too
+		m.rescue(iggy.Activity)
+		if at.Cursor == "" || at.SkipTo != (progress.Mark{}) { // which may name an activity record
+			at.Rewind()
+		}
+	}
+}
+
+// rereadFrom replaces the cursor with an earlier one, or with none. What has been published is skipped.
+func (m *machine) rereadFrom(cursor iggy.Cursor) {
+	m.Position.Cursor, m.Position.Start = cursor, m.Position.Done
+}
+
+// firstNeeded returns the op from which on a reader must have every record.
+func (m *machine) firstNeeded() uint64 {
+	if skipTo := m.Position.SkipTo; skipTo != (progress.Mark{}) {
+		return skipTo.Op
+	}
+	return m.Position.Done + 1
+}
+
+// rescue leads to rescuing, in a new epoch.
+func (m *machine) rescue(lost iggy.Groups) {
+	m.Position.Scope, m.Feed.Closed = progress.Rescue, true
+	m.Rebuild.Owe(event.Expired, lost&m.Groups)
+}
+
+// opening returns what a change must say if it opens an epoch.
+func (m *machine) opening(beginsAtOp1 bool) event.Opening {
+	o := event.Opening{Reason: m.Rebuild.Reason, Groups: m.Groups, Lost: m.Rebuild.Lost & m.Groups}
+	opensFeed := m.Feed.PrevEpoch == ""
+	switch {
+	case o.Lost != 0:
+	case o.Reason == event.Initial, opensFeed && !beginsAtOp1:
+		o.Reason, o.Lost = event.Initial, m.Groups
+	case m.state() == early, !opensFeed && !m.Rebuild.Owed(): // before and after the activity history begins
+		o.Reason, o.Lost = event.Initial, m.Groups&iggy.Activity
+	case opensFeed:
+		o.Reason = event.Initial
+	}
+	return o
+}
+
+// followsOn reports whether a page from the earliest record leaves out nothing
+// after the position. With no cursor to judge, the server cannot say.
+func (m *machine) followsOn(page iggy.Page) bool { return lastEvicted(page) <= m.Position.Done }
+
+// skipEvicted moves the position to where a page from the earliest record
+// begins, but not past limit. It leads to rescuing if records are lost that way.
+func (m *machine) skipEvicted(page iggy.Page, limit uint64) {
+	at, evicted := &m.Position, lastEvicted(page)
+	if !m.followsOn(page) {
+		if feedBeginsHere := m.state() == early && at.LogID == ""; !feedBeginsHere {
+			m.rescue(iggy.Known)
+		}
+		at.Complete(min(evicted, limit))
+	}
+	if m.state() == rescuing && m.missedEvicted(evicted) {
+		m.rescue(iggy.Known)
+	}
+	if at.SkipTo.Op <= evicted {
+		at.SkipTo = progress.Mark{}
+	}
+}
+
+// missedEvicted reports whether the server has evicted a resource record that the
+// feed would have carried, had it been there. So the server was restored meanwhile.
+func (m *machine) missedEvicted(evicted uint64) bool {
+	carriesEveryResource := m.Groups&iggy.Resource == iggy.Resource
+	last := m.Position.Resource
+	return carriesEveryResource && last.Checksum != "" && last.Op < evicted && !m.Rebuild.Lost.Has(iggy.Resource)
+}
+
+func lastEvicted(page iggy.Page) uint64 { return max(page.OldestOp, 1) - 1 }
+
+// abandon leads to awaitingSnapshot. A head that is given is one that the snapshot must have reached.
+func (m *machine) abandon(reason event.Reason, head uint64) {
+	m.Position.Seen = max(m.Position.Seen, head)
+	progress.Abandon(&m.Progress, reason)
+}
+
+// skipToSnapshot leads to awaitingSnapshot, for the rebuild that is owed. It passes over changes of every group.
+func (m *machine) skipToSnapshot() { m.abandon(m.Rebuild.Reason, 0) }
+
+// reset leads to awaitingSnapshot, and forgets the history.
+func (m *machine) reset() {
+	m.Position = progress.Position{}
+	m.abandon(event.Reset, 0)
+}
+
+// loseDestination keeps the place, so that the changes from there on are published in a new epoch before the marker.
+func (m *machine) loseDestination() {
+	m.Feed.Closed = true
+	m.Rebuild.Owe(event.DestinationLost, iggy.Known)
+}
+
+// returnTo gives up the events after an earlier place, like a destination that has lost them.
+func (m *machine) returnTo(earlier progress.Position) {
+	m.Position = earlier
+	m.loseDestination()
+}
+
+// beginSnapshot leads to following, from the snapshot's op and in a new epoch. The rebuild stays owed.
+func (m *machine) beginSnapshot(s *Snapshot, groups iggy.Groups) {
+	resource := s.lastResource
+	if resource == (progress.Mark{}) && m.Groups == groups {
+		resource = m.Position.Resource
+	}
+	m.Position = progress.At(s.LogID, s.cursor, s.Op)
+	m.Position.Resource = cmp.Or(resource, m.Position.Resource)
+	m.Groups, m.Feed.Closed = groups, true
+	m.Rebuild.Lost &= groups
+}
+
+// interrupted returns the progress to store in the middle of a snapshot.
+// Whatever follows it opens another epoch, and keys must be compared anew.
+func (m *machine) interrupted(keys bool) progress.Progress {
+	p := m.Progress
+	if p.Feed.Closed = true; keys {
+		p.Position.Abandon()
+	}
+	return p
+}
+
+// endSnapshot settles the rebuild.
+func (m *machine) endSnapshot(now time.Time) { m.Rebuild = progress.Rebuild{Last: now.UTC()} }
+
+// unpublished returns the records of a page that lie after the position, and the
+// record that later pages must still skip to. It also notices a server that was
+// restored from a backup to a point that the cursor cannot reveal.
+func (m *machine) unpublished(page iggy.Page) (records []iggy.Record, skipTo progress.Mark, sameHistory bool) {
+	var none progress.Mark
+	records, skipTo = page.Records, m.Position.SkipTo
+	for ; skipTo != none && len(records) > 0; records = records[1:] {
+		if mark := progress.MarkOf(records[0]); mark == skipTo {
+			skipTo = none
+		} else if !mark.Before(skipTo) {
+			return nil, none, false
+		}
+	}
+	for ; len(records) > 0 && records[0].Op <= m.Position.Done; records = records[1:] {
+		if m.wouldHavePublished(records[0]) {
+			return nil, none, false
+		}
+	}
+	return records, skipTo, skipTo == none || page.HasMore
+}
+
+// wouldHavePublished is for a record that comes after the last one that was
+// published, at an op up to which the feed is complete. If the feed would have
+// carried it, then it was not there before.
+func (m *machine) wouldHavePublished(r iggy.Record) bool {
+	at, group := &m.Position, iggy.GroupNamed(r.Group)
+	if m.state() == following && group != 0 && r.Op > at.Start {
+		return true
+	}
+	return iggy.Resource.Has(group) && at.Resource != progress.Mark{} && at.Resource.Before(progress.MarkOf(r))
+}
+
+// passStored moves over an event that the destination holds beyond the checkpoint.
+func (m *machine) passStored(e storedEvent) {
+	if m.Feed.Seq = e.seq; e.kind == event.KindChange && m.hasPlace() {
+		m.Position.Pass(e.record())
+	}
+}
+
+// resumeAfter leads to following, from an event that the destination holds. The cursor is an earlier one, or empty.
+func (m *machine) resumeAfter(e storedEvent, cursor iggy.Cursor) {
+	if e.kind != event.KindChange {
+		m.startAt(e.logID, cursor, e.op)
+		return
+	}
+	m.startAt(e.logID, cursor, e.op-1) // its op may have more records
+	m.Position.Pass(e.record())
+}

@@ -1,0 +1,123 @@
+package follow
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"iggybridge/checkpoint/progress"
+	"iggybridge/connector"
+	"iggybridge/connector/event"
+	"iggybridge/connector/feed"
+	"iggybridge/connector/iggy"
+)
+
+// A storedEvent is what places an event that was read back, in the feed and in the log.
+type storedEvent struct {
+	kind         event.Kind
+	logID, epoch string
+	// seq is, for a heartbeat, that of the event before it.
+	seq uint64
+	// op is zero for an item. The rest is set for a change.
+	op              uint64
+	ordinal         uint32
+	checksum, group string
+}
+
+func (e storedEvent) record() iggy.Record {
+	return iggy.Record{Op: e.op, Ordinal: e.ordinal, Checksum: e.checksum, Group: e.group}
+}
+
+func parseStored(e *event.Event) (_ storedEvent, ok bool) {
+	stored := storedEvent{kind: e.Kind(), logID: e.LogID, epoch: e.Epoch, seq: e.Seq}
+	switch stored.kind {
+	case event.KindItem:
+		return stored, true
+	case event.KindChange:
+		r, err := iggy.ParseRecord(e.Data)
+		stored.op, stored.ordinal, stored.checksum, stored.group = r.Op, r.Ordinal, r.Checksum, r.Group
+		return stored, err == nil
+	case event.KindStarted, event.KindCompleted, event.KindHeartbeat:
+		var data event.Heartbeat // the markers have its op
+		err := json.Unmarshal(e.Data, &data)
+		stored.op, stored.seq = data.Op, max(e.Seq, data.LastSeq)
+		return stored, err == nil
+	}
+	return stored, false
+}
+
+// A feedTail is the last events of a feed, oldest first, without those that a reader would ignore.
+type feedTail []storedEvent
+
+// farthestSearch is how far back the checkpoint's event is looked for, behind old ones that were published again.
+const farthestSearch = 4096
+
+// readTail reads back until it has an event with an op, and has reached the
+// checkpoint's event if the feed goes on past that.
+func readTail(ctx context.Context, feed connector.FeedReader, saved progress.Feed) (feedTail, error) {
+	first, end, err := feed.Offsets(ctx)
+	if err != nil || first >= end {
+		return nil, err
+	}
+	for distance := int64(16); ; distance *= 4 {
+		from := max(first, end-distance)
+		tail, err := readTailFrom(ctx, feed, from, end)
+		if err != nil || from == first {
+			return tail, err
+		}
+		if _, placed := tail.lastPlaced(); !placed {
+			continue
+		}
+		inSavedEpoch := tail[0].epoch == saved.Epoch
+		reachesSaved := inSavedEpoch && tail[0].seq <= saved.Seq+1
+		if tail.holds(saved) || distance >= farthestSearch && (reachesSaved || !inSavedEpoch) {
+			return tail, nil
+		}
+	}
+}
+
+func readTailFrom(ctx context.Context, reader connector.FeedReader, from, end int64) (tail feedTail, err error) {
+	var sequence event.Sequence
+	err = feed.Read(ctx, reader, from, end, func(e feed.Stored) error {
+		if stored, ok := parseStored(&e.Event); ok && !sequence.Observe(&e.Event).Ignored() {
+			tail = append(tail, stored)
+		}
+		return nil
+	})
+	return tail, err
+}
+
+// holds reports whether the tail holds the checkpoint's event.
+func (t feedTail) holds(saved progress.Feed) bool {
+	return slices.ContainsFunc(t, func(e storedEvent) bool { return e.epoch == saved.Epoch && e.seq == saved.Seq })
+}
+
+// lastPlaced returns the last event that names an op.
+func (t feedTail) lastPlaced() (_ storedEvent, found bool) {
+	for _, e := range slices.Backward(t) {
+		if e.op > 0 {
+			return e, true
+		}
+	}
+	return storedEvent{}, false
+}
+
+func (t feedTail) end() progress.Feed {
+	return progress.Feed{Epoch: t[len(t)-1].epoch, Seq: t[len(t)-1].seq}
+}
+
+func (t feedTail) endsAt(f progress.Feed) bool {
+	return len(t) > 0 && t.end() == progress.Feed{Epoch: f.Epoch, Seq: f.Seq}
+}
+
+// after returns the events beyond the checkpoint's. It reports whether the
+// feed ends with them, in the checkpoint's epoch and with none missing.
+func (t feedTail) after(saved progress.Feed) (beyond feedTail, ok bool) {
+	next := saved.Seq + 1
+	for _, e := range t {
+		if e.epoch == saved.Epoch && e.seq == next && e.kind != event.KindHeartbeat {
+			beyond, next = append(beyond, e), next+1
+		}
+	}
+	return beyond, t.endsAt(progress.Feed{Epoch: saved.Epoch, Seq: next - 1})
+}

@@ -1,0 +1,129 @@
+package route
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"iggybridge/checkpoint/progress"
+	"iggybridge/connector"
+	"iggybridge/connector/feed"
+	"iggybridge/internal/base/delay"
+)
+
+const (
+	// requestInterval spaces out the requests for a snapshot.
+	requestInterval = 10 * time.Second
+	// tickInterval is how often a route reports on itself.
+	tickInterval = 500 * time.Millisecond
+)
+
+// A Feed is a stored feed, and what the routes that read it share.
+type Feed struct {
+	Reader connector.FeedReader
+	// Writer is the pipeline with which this process can write the feed, if it has one.
+	Writer Writer
+
+	// routes counts those that were made with this feed.
+	routes atomic.Int32
+
+	mu          sync.Mutex
+	requestedAt time.Time
+}
+
+// A Writer can add a snapshot to a feed.
+type Writer interface {
+	Status() connector.Status
+	RequestRebuild() error
+	// RequestMend is for a hole in the feed. It is served more rarely if holes keep coming.
+	RequestMend() error
+}
+
+// A search picks a snapshot.
+type search func(context.Context, connector.FeedReader) (feed.Snapshot, error)
+
+// find asks the writer for a snapshot if there is none, and none was on its way.
+func (f *Feed) find(ctx context.Context, source string, search search) (feed.Snapshot, error) {
+	canAsk := f.writerIsIdle() // before the search, or else a snapshot could end in between
+	found, err := search(ctx, feed.OfSource(f.Reader, source))
+	if errors.Is(err, feed.ErrNone) && canAsk {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if time.Since(f.requestedAt) > requestInterval && f.Writer.RequestRebuild() == nil {
+			f.requestedAt = time.Now()
+		}
+	}
+	return found, err
+}
+
+// askForMend asks the writer for a snapshot, unless the feed holds one after an offset or one is on its way.
+func (f *Feed) askForMend(ctx context.Context, source string, after int64) {
+	if !f.writerIsIdle() {
+		return
+	}
+	newest, err := feed.Newest(ctx, feed.OfSource(f.Reader, source))
+	if errors.Is(err, feed.ErrNone) || err == nil && newest.Offset <= after {
+		_ = f.Writer.RequestMend() // the route asks again for as long as it needs one
+	}
+}
+
+// writerIsIdle reports whether this process writes the feed, and owes it no snapshot.
+func (f *Feed) writerIsIdle() bool {
+	if f.Writer == nil {
+		return false
+	}
+	s := f.Writer.Status()
+	return s.Role == connector.Active && s.Ready && s.Rebuilding == ""
+}
+
+func placeOf(e *feed.Stored) progress.Place { return progress.Place{Offset: e.Offset, ID: e.ID} }
+
+var errEnough = errors.New("enough has been read")
+
+// first returns the first event in a range, or the zero one.
+func (f *Feed) first(ctx context.Context, from, to int64) (found feed.Stored, err error) {
+	err = feed.Read(ctx, f.Reader, from, to, func(e feed.Stored) error {
+		found = e
+		return errEnough
+	})
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return found, err
+}
+
+// holds reports whether an event is still where it was.
+func (f *Feed) holds(ctx context.Context, place progress.Place) (bool, error) {
+	found, err := f.first(ctx, place.Offset, place.Offset+1)
+	return placeOf(&found) == place, err
+}
+
+// read passes the events of a range to take, which ends it early with
+// errEnough. Between events it calls tick now and then, and says whether none has come since the last.
+func (f *Feed) read(ctx context.Context, from, to int64, take func(e *feed.Stored, more bool) error, tick func(idle bool)) error {
+	batches, stop := feed.ReadAhead(ctx, f.Reader, from, to)
+	defer func() { _ = stop() }() // what ended the reading early matters more
+	ticker := time.NewTimer(tickInterval)
+	defer ticker.Stop()
+	for idle := true; ; {
+		select {
+		case <-ticker.C:
+			tick(idle && len(batches) == 0)
+			idle = true
+			ticker.Reset(tickInterval/2 + delay.UntilBeat(time.Now().Add(tickInterval/2), tickInterval))
+		case batch, open := <-batches:
+			if idle = false; !open {
+				return stop()
+			}
+			for i := range batch {
+				if err := take(&batch[i], i+1 < len(batch) || len(batches) > 0); errors.Is(err, errEnough) {
+					return nil
+				} else if err != nil {
+					return err
+				}
+			}
+		}
+	}
+}
