@@ -4,7 +4,6 @@ package checkpoint
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -84,36 +83,47 @@ func (c Checkpoint) Encode() (data []byte) {
 }
 
 // Decode reads what Encode wrote. Its error wraps [ErrUnreadable].
-func Decode(data []byte) (c Checkpoint, err error) {
+func Decode(data []byte) (Checkpoint, error) {
 	var format struct {
 		Version int             `json:"version"`
 		Route   json.RawMessage `json:"route"`
 	}
-	err = json.Unmarshal(data, &format)
-	version := feedVersion
+	err := json.Unmarshal(data, &format)
+	version, decode := feedVersion, decodeFeed
 	if format.Route != nil {
-		version = routeVersion
+		version, decode = routeVersion, decodeRoute
 	}
-	switch {
-	case format.Version > version:
+	if format.Version > version {
 		return Checkpoint{}, fmt.Errorf("%w: its format version %d is newer than this bridge's %d: %w", ErrUnreadable, format.Version, version, ErrNewer)
-	case err != nil:
-	case version == routeVersion:
-		var s storedRoute
-		s, err = decodeStrictly[storedRoute](data)
-		c = Checkpoint{s.Source, progress.Progress{Feed: s.Feed, Route: s.Route}, s.Lease, s.Receipt}
-	default:
-		var s storedFeed
-		s, err = decodeStrictly[storedFeed](data)
-		c = s.Checkpoint
 	}
-	if err == nil && (format.Version != version || c.Source == "" || c.Lease.Revision == 0) {
-		err = errors.New("its version, source or revision is missing")
+	if err != nil {
+		return Checkpoint{}, damaged(err)
 	}
-	if err = cmp.Or(err, progress.Validate(c.Progress)); err != nil {
-		return Checkpoint{}, fmt.Errorf("%w: it is damaged (%w): restore it, or delete it with iggybridge checkpoint reset, to go on with a rebuild", ErrUnreadable, err)
+	c, err := decode(data)
+	if err != nil {
+		return Checkpoint{}, damaged(err)
+	}
+	if format.Version != version || c.Source == "" || c.Lease.Revision == 0 {
+		return Checkpoint{}, damaged(errors.New("its version, source or revision is missing"))
+	}
+	if err := progress.Validate(c.Progress); err != nil {
+		return Checkpoint{}, damaged(err)
 	}
 	return c, nil
+}
+
+func damaged(cause error) error {
+	return fmt.Errorf("%w: it is damaged (%w): restore it, or delete it with iggybridge checkpoint reset, to go on with a rebuild", ErrUnreadable, cause)
+}
+
+func decodeFeed(data []byte) (Checkpoint, error) {
+	s, err := decodeStrictly[storedFeed](data)
+	return s.Checkpoint, err
+}
+
+func decodeRoute(data []byte) (Checkpoint, error) {
+	s, err := decodeStrictly[storedRoute](data)
+	return Checkpoint{s.Source, progress.Progress{Feed: s.Feed, Route: s.Route}, s.Lease, s.Receipt}, err
 }
 
 // decodeStrictly takes an unknown field, within one version, for a known one whose name was damaged.

@@ -53,7 +53,7 @@ var fullRoute = Checkpoint{
 		Feed: progress.Feed{Epoch: "new", Seq: 8, PrevEpoch: "old", PrevSeq: 4},
 		Route: progress.Route{
 			Streams: "a*,b", Groups: iggy.Streams | iggy.Topics, Latest: true,
-			Base: progress.Place{Offset: 3, ID: "BASE"}, At: progress.Place{Offset: 70, ID: "AT"},
+			Base: progress.Location{Offset: 3, ID: "BASE"}, At: progress.Location{Offset: 70, ID: "AT"},
 			Done: 2, Partial: true, Listing: "LIST", Resync: event.DestinationLost, LogID: "0f", Op: 9007199254740995, Time: 17,
 		},
 	},

@@ -96,7 +96,9 @@ func (p *Position) Complete(op uint64) {
 
 // Rewind makes p read the resource ring again from its earliest record.
 func (p *Position) Rewind() {
-	if p.Cursor, p.SkipTo = "", p.Resource; p.SkipTo.Checksum == "" {
+	p.Cursor = ""
+	p.SkipTo = p.Resource
+	if isRecord := p.Resource.Checksum != ""; !isRecord {
 		p.SkipTo = Mark{}
 	}
 }

@@ -1,4 +1,4 @@
-// Package progress is the part of a checkpoint that only the pipeline reads.
+// Package progress is the part of a checkpoint that only pipelines and routes read.
 // Its JSON is part of the checkpoint's format.
 package progress
 

@@ -13,15 +13,15 @@ type Route struct {
 	// Streams and Groups are what it selects. Groups is empty only in the progress of a feed.
 	Streams string      `json:"streams,omitempty"`
 	Groups  iggy.Groups `json:"groups"`
-	// Where is a digest of its WHERE, if it has one.
+	// Where is a fingerprint of its WHERE, if it has one.
 	Where string `json:"where,omitempty"`
 	// Latest means that it started from "latest", and so never sends the whole state.
 	Latest bool `json:"latest,omitempty"`
 
 	// Base is the start marker of the last whole snapshot, and At is the feed
 	// event in hand. Both are zero while the route has no place in the feed.
-	Base Place `json:"base,omitzero"`
-	At   Place `json:"at,omitzero"`
+	Base Location `json:"base,omitzero"`
+	At   Location `json:"at,omitzero"`
 	// Done counts the entity events that are done, whether or not WHERE let them
 	// through: those of the Listing if there is one, or else those of At if it is Partial.
 	Done    int  `json:"done,omitempty"`
@@ -38,8 +38,8 @@ type Route struct {
 	Time  int64  `json:"time,omitempty"`
 }
 
-// A Place is one event of a stored feed. The id shows whether the offset still holds it.
-type Place struct {
+// A Location is one event of a stored feed. The id shows whether the offset still holds it.
+type Location struct {
 	Offset int64  `json:"offset"`
 	ID     string `json:"id"`
 }
@@ -48,7 +48,7 @@ type Place struct {
 func (r Route) Exists() bool { return r.Groups != 0 }
 
 // Placed reports whether the route has a place in the feed.
-func (r Route) Placed() bool { return r.Base != Place{} }
+func (r Route) Placed() bool { return r.Base != Location{} }
 
 // SkipTo moves r to the feed event of a later progress, and changes nothing else.
 func (r *Route) SkipTo(later Route) {
@@ -56,7 +56,7 @@ func (r *Route) SkipTo(later Route) {
 }
 
 func (r Route) validate() error {
-	if r.Placed() != (r.At != Place{}) || r.Done < 0 || r.Base.Offset < 0 || r.At.Offset < 0 {
+	if r.Placed() != (r.At != Location{}) || r.Done < 0 || r.Base.Offset < 0 || r.At.Offset < 0 {
 		return errors.New("its place in the feed makes no sense")
 	}
 	return nil

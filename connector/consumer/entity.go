@@ -1,6 +1,8 @@
 package consumer
 
 import (
+	"cmp"
+
 	"iggybridge/connector/entity"
 	"iggybridge/connector/iggy"
 )
@@ -16,21 +18,22 @@ type EntityChange struct {
 }
 
 // DecodeChange decodes what an [entity.Fold] gives. [Decode] does that for the events of a route.
-func DecodeChange(c *entity.Change) (_ *EntityChange, err error) {
+func DecodeChange(c *entity.Change) (*EntityChange, error) {
 	typed := &EntityChange{Change: *c}
 	if iggy.GroupNamed(c.Group) == 0 {
 		return typed, nil
 	}
+	var beforeErr, afterErr, recordErr error
 	if c.Before != nil {
-		typed.Before, err = DecodeItem(c.Before)
+		typed.Before, beforeErr = DecodeItem(c.Before)
 	}
-	if c.After != nil && err == nil {
-		typed.After, err = DecodeItem(c.After)
+	if c.After != nil {
+		typed.After, afterErr = DecodeItem(c.After)
 	}
-	if c.Record != nil && err == nil {
-		typed.Record, err = decodeRecord(c.Record)
+	if c.Record != nil {
+		typed.Record, recordErr = decodeRecord(c.Record)
 	}
-	if err != nil {
+	if err := cmp.Or(beforeErr, afterErr, recordErr); err != nil {
 		return nil, err
 	}
 	return typed, nil
@@ -38,7 +41,11 @@ func DecodeChange(c *entity.Change) (_ *EntityChange, err error) {
 
 func (e *Event) decodeRouted() error {
 	routed, err := entity.Parse(e.Event)
-	if e.Gap, e.Synced = routed.Gap, routed.Synced; routed.Change != nil {
+	if err != nil {
+		return err
+	}
+	e.Gap, e.Synced = routed.Gap, routed.Synced
+	if routed.Change != nil {
 		e.Entity, err = DecodeChange(routed.Change)
 	}
 	return err

@@ -54,14 +54,16 @@ type change struct {
 func decodeChanges(raw []mirror.Change) ([]change, error) {
 	changes := make([]change, 0, len(raw))
 	for _, r := range raw {
-		c, err := change{group: r.Group}, error(nil)
+		c := change{group: r.Group}
 		if r.Before != nil {
 			c.before = held(r.Group, r.Before)
 		}
 		if r.After != nil {
-			if c.after, err = itemDecoders[r.Group](r.After); err != nil {
+			after, err := itemDecoders[r.Group](r.After)
+			if err != nil {
 				return nil, fmt.Errorf("%s is %w: %w", r.Subject, ErrNotUnderstood, err)
 			}
+			c.after = after
 		}
 		if !reflect.DeepEqual(c.before, c.after) {
 			changes = append(changes, c)

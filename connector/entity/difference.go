@@ -12,7 +12,8 @@ var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 // appendDifferences descends where both values are objects.
 func appendDifferences(list []Difference, path string, from, to []byte) []Difference {
 	if !rawjson.IsObject(from) || !rawjson.IsObject(to) {
-		if from, to = nilToNull(from), nilToNull(to); !rawjson.Equal(from, to) {
+		from, to = nilToNull(from), nilToNull(to)
+		if !rawjson.Equal(from, to) {
 			list = append(list, Difference{path, from, to})
 		}
 		return list

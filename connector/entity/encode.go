@@ -36,68 +36,112 @@ func Parse(envelope event.Event) (Event, error) {
 // appendJSON splices raw values in, since encoding/json would respell the record, and slowly.
 func (c *Change) appendJSON(b []byte) []byte {
 	const usualRest = 400
-	b = slices.Grow(b, usualRest+len(c.Before)+len(c.After)+len(c.Record)+len(c.Summary))
-	b = rawjson.AppendText(append(b, `{"group":`...), c.Group)
-	b = appendText(b, "action", string(c.Action))
-	b = appendText(b, "cause", string(c.Cause))
-	b = strconv.AppendUint(appendName(b, "op"), c.Op, 10)
-	b = strconv.AppendBool(appendName(b, "exact"), c.Exact)
-	b = appendText(b, "kind", c.Kind)
+	w := jsonWriter(slices.Grow(b, usualRest+len(c.Before)+len(c.After)+len(c.Record)+len(c.Summary)))
+	w.add("{")
+	w.text("group", c.Group)
+	w.text("action", string(c.Action))
+	w.text("cause", string(c.Cause))
+	w.number("op", c.Op)
+	w.name("exact")
+	w.add(strconv.FormatBool(c.Exact))
+	w.text("kind", c.Kind)
 	if c.Actor != nil {
-		b = strconv.AppendUint(append(b, `,"actor":{"user_id":`...), uint64(c.Actor.UserID), 10)
-		b = append(appendText(b, "username", c.Actor.Username), '}')
+		w.actor(c.Actor)
 	}
-	b = append(b, `,"names":{`...)
-	b = appendText(b, "stream", c.Names.Stream)
-	b = appendText(b, "topic", c.Names.Topic)
-	b = appendText(b, "consumer_group", c.Names.ConsumerGroup)
-	b = appendText(b, "user", c.Names.User)
-	b = append(appendText(b, "token", c.Names.Token), '}')
+	w.names(c.Names)
 	if !slices.Contains(c.Omitted, "before") {
-		b = append(appendName(b, "before"), nilToNull(c.Before)...)
+		w.raw("before", nilToNull(c.Before))
 	}
-	b = append(appendName(b, "after"), nilToNull(c.After)...)
+	w.raw("after", nilToNull(c.After))
 	if len(c.Changes) > 0 {
-		b = append(b, `,"changes":[`...)
-		for _, d := range c.Changes {
-			b = rawjson.AppendText(append(b, `{"path":`...), d.Path)
-			b = append(appendName(b, "from"), d.From...)
-			b = append(append(appendName(b, "to"), d.To...), "},"...)
-		}
-		b[len(b)-1] = ']'
+		w.changes(c.Changes)
 	}
 	if len(c.Granted) > 0 {
-		b = append(appendName(b, "granted"), marshal(c.Granted)...)
+		w.raw("granted", marshal(c.Granted))
 	}
 	if len(c.Revoked) > 0 {
-		b = append(appendName(b, "revoked"), marshal(c.Revoked)...)
+		w.raw("revoked", marshal(c.Revoked))
 	}
 	if len(c.Removed) > 0 {
-		b = append(appendName(b, "removed"), marshal(c.Removed)...)
+		w.raw("removed", marshal(c.Removed))
 	}
 	if len(c.Omitted) > 0 {
-		b = append(appendName(b, "omitted"), marshal(c.Omitted)...)
+		w.raw("omitted", marshal(c.Omitted))
 	}
-	b = appendText(b, "summary", c.Summary)
+	w.text("summary", c.Summary)
 	if c.Record != nil {
-		b = append(appendName(b, "record"), c.Record...)
+		w.raw("record", c.Record)
 	}
-	return append(b, '}')
+	w.add("}")
+	return w
 }
 
-func appendName(b []byte, name string) []byte {
-	if b[len(b)-1] != '{' {
-		b = append(b, ',')
+// A jsonWriter is the JSON of a change, as far as it has been written.
+type jsonWriter []byte
+
+func (w *jsonWriter) add(syntax string) { *w = append(*w, syntax...) }
+
+// name begins a member of the object that is open.
+func (w *jsonWriter) name(name string) {
+	if isFirst := (*w)[len(*w)-1] == '{'; !isFirst {
+		w.add(",")
 	}
-	return append(append(append(b, '"'), name...), `":`...)
+	w.add(`"`)
+	w.add(name)
+	w.add(`":`)
 }
 
-// appendText leaves out an empty text.
-func appendText(b []byte, name, text string) []byte {
-	if text == "" {
-		return b
+func (w *jsonWriter) raw(name string, value []byte) {
+	w.name(name)
+	*w = append(*w, value...)
+}
+
+func (w *jsonWriter) number(name string, n uint64) {
+	w.name(name)
+	*w = strconv.AppendUint(*w, n, 10)
+}
+
+// text leaves out an empty one.
+func (w *jsonWriter) text(name, text string) {
+	if text != "" {
+		w.name(name)
+		*w = rawjson.AppendText(*w, text)
 	}
-	return rawjson.AppendText(appendName(b, name), text)
+}
+
+func (w *jsonWriter) actor(a *Actor) {
+	w.name("actor")
+	w.add("{")
+	w.number("user_id", uint64(a.UserID))
+	w.text("username", a.Username)
+	w.add("}")
+}
+
+func (w *jsonWriter) names(n Names) {
+	w.name("names")
+	w.add("{")
+	w.text("stream", n.Stream)
+	w.text("topic", n.Topic)
+	w.text("consumer_group", n.ConsumerGroup)
+	w.text("user", n.User)
+	w.text("token", n.Token)
+	w.add("}")
+}
+
+func (w *jsonWriter) changes(differences []Difference) {
+	w.name("changes")
+	w.add("[")
+	for i, d := range differences {
+		if i > 0 {
+			w.add(",")
+		}
+		w.add(`{"path":`)
+		*w = rawjson.AppendText(*w, d.Path)
+		w.raw("from", d.From)
+		w.raw("to", d.To)
+		w.add("}")
+	}
+	w.add("]")
 }
 
 func marshal[T *Gap | *Synced | []Grant | []string | map[string]int](value T) []byte {

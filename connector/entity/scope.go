@@ -26,7 +26,8 @@ type Scope struct {
 func ParseStreams(list string) []string {
 	var patterns []string
 	for pattern := range strings.SplitSeq(list, ",") {
-		if pattern = strings.TrimSpace(pattern); pattern != "" {
+		pattern = strings.TrimSpace(pattern)
+		if pattern != "" {
 			patterns = append(patterns, pattern)
 		}
 	}

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -22,7 +20,8 @@ func Decode(message []byte) (Event, error) {
 	if err := e.read(message); err != nil {
 		return Event{}, fmt.Errorf("not an event of the feed: %w", err)
 	}
-	if !strings.HasPrefix(e.Type, TypePrefix) && !strings.HasPrefix(e.Type, EntityPrefix) || e.Epoch == "" || len(e.Data) == 0 {
+	hasOurType := strings.HasPrefix(e.Type, TypePrefix) || e.OfRoute()
+	if !hasOurType || e.Epoch == "" || len(e.Data) == 0 {
 		return Event{}, errors.New("not an event of the feed: it lacks an iggy.metadata or iggy.entity type, an epoch or data")
 	}
 	return e, nil
@@ -51,17 +50,17 @@ func (e *Event) set(attribute, value []byte) (err error) {
 	case "id":
 		e.ID, err = decodeText(value)
 	case "source":
-		e.Source, err = decodeCommon(value)
+		e.Source, err = decodeText(value)
 	case "type":
-		e.Type, err = decodeCommon(value)
+		e.Type, err = decodeText(value)
 	case "subject":
 		e.Subject, err = decodeText(value)
 	case "time":
 		err = e.Time.UnmarshalJSON(value)
 	case "logid":
-		e.LogID, err = decodeCommon(value)
+		e.LogID, err = decodeText(value)
 	case "epoch":
-		e.Epoch, err = decodeCommon(value)
+		e.Epoch, err = decodeText(value)
 	case "seq":
 		e.Seq, err = decodeCount(value)
 	case "prevepoch":
@@ -87,27 +86,6 @@ func decodeText(value []byte) (string, error) {
 		return "", errors.New("it is not a string")
 	}
 	return rawjson.Text(value), nil
-}
-
-// common holds texts that were decoded before, by the hash of their JSON.
-var (
-	common     [128]atomic.Pointer[string]
-	commonSeed = maphash.MakeSeed()
-)
-
-// decodeCommon is for an attribute that has few values. Sharing them spares memory, and makes comparing them quick.
-func decodeCommon(value []byte) (string, error) {
-	const longest = 100
-	if value[0] != '"' || len(value) > longest {
-		return decodeText(value)
-	}
-	slot, text := &common[maphash.Bytes(commonSeed, value)%uint64(len(common))], rawjson.Unquote(value)
-	known := slot.Load()
-	if known == nil || *known != string(text) {
-		known = new(string(text))
-		slot.Store(known)
-	}
-	return *known, nil
 }
 
 func decodeCount(value []byte) (uint64, error) {

@@ -55,8 +55,10 @@ func KindOf(eventType string) Kind {
 		}
 	}
 	tail, ours := strings.CutPrefix(eventType, TypePrefix)
+	if !ours {
+		return ""
+	}
 	switch word, _, _ := strings.Cut(tail, "."); {
-	case !ours:
 	case Kind(word) == KindChange, Kind(word) == KindItem:
 		return Kind(word)
 	case Kind(tail) == KindStarted, Kind(tail) == KindCompleted, Kind(tail) == KindHeartbeat:
@@ -111,7 +113,9 @@ func (e *Event) Append(b []byte) []byte {
 	b = appendText(b, `,"type":`, e.Type)
 	b = appendText(b, `,"subject":`, e.Subject)
 	if !e.Time.IsZero() {
-		b = append(e.Time.UTC().AppendFormat(append(b, `,"time":"`...), time.RFC3339Nano), '"')
+		b = append(b, `,"time":"`...)
+		b = e.Time.UTC().AppendFormat(b, time.RFC3339Nano)
+		b = append(b, '"')
 	}
 	b = append(b, `,"datacontenttype":"application/json"`...)
 	b = appendText(b, `,"logid":`, e.LogID)
@@ -122,7 +126,8 @@ func (e *Event) Append(b []byte) []byte {
 	b = appendText(b, `,"reason":`, string(e.Reason))
 	b = appendText(b, `,"groups":`, e.Groups)
 	b = appendText(b, `,"lost":`, e.Lost)
-	b = append(append(b, `,"data":`...), e.Data...)
+	b = append(b, `,"data":`...)
+	b = append(b, e.Data...)
 	return append(b, '}')
 }
 
@@ -138,5 +143,7 @@ func appendCount(b []byte, name string, n uint64) []byte {
 	if n == 0 {
 		return b
 	}
-	return append(strconv.AppendUint(append(b, name...), n, 10), '"')
+	b = append(b, name...)
+	b = strconv.AppendUint(b, n, 10)
+	return append(b, '"')
 }

@@ -95,10 +95,13 @@ func Change(r iggy.Record) Event {
 // isName reports whether text can be part of a type, and so of a NATS subject,
 // whose length the server bounds.
 func isName(text string) bool {
+	const longest = 1024
 	for i, c := range []byte(text) {
-		if letter := c >= 'a' && c <= 'z'; !letter && (i == 0 || c != '_' && (c < '0' || c > '9')) {
+		isLetter := c >= 'a' && c <= 'z'
+		mayFollow := c == '_' || c >= '0' && c <= '9'
+		if !isLetter && (i == 0 || !mayFollow) {
 			return false
 		}
 	}
-	return text != "" && len(text) <= 1024
+	return text != "" && len(text) <= longest
 }

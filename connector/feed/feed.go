@@ -93,13 +93,15 @@ func AtOp(ctx context.Context, feed connector.FeedReader, op uint64) (Snapshot, 
 		if err != nil {
 			return Snapshot{}, err
 		}
-		if later.Epoch != "" && (s.LogID != later.LogID || s.Op > later.Op) {
+		isOfEarlierHistory := later.Epoch != "" && (s.LogID != later.LogID || s.Op > later.Op)
+		if isOfEarlierHistory {
 			break
 		}
 		if s.Op <= op {
 			return s, nil
 		}
-		if later = s; s.Reason == event.Reset {
+		later = s
+		if s.Reason == event.Reset {
 			break
 		}
 	}
@@ -131,15 +133,17 @@ func AtTime(ctx context.Context, feed connector.FeedReader, t time.Time) (Snapsh
 		if err != nil {
 			return Snapshot{}, err
 		}
-		changed := run.last.Kind() == event.KindChange
-		if changed && run.last.Time.After(t) {
-			candidates = nil
+		hasChanges := run.last.Kind() == event.KindChange
+		hasLaterChange := hasChanges && run.last.Time.After(t)
+		if hasLaterChange {
+			candidates = nil // the snapshots after it have its effect
 		}
 		if !found {
 			continue
 		}
 		candidates = append(candidates, candidate{s, run})
-		if changed && !run.last.Time.After(t) || t.Sub(s.Time) > maxSkew {
+		isEarlyEnough := hasChanges && !hasLaterChange || t.Sub(s.Time) > maxSkew
+		if isEarlyEnough {
 			break
 		}
 	}
@@ -147,8 +151,12 @@ func AtTime(ctx context.Context, feed connector.FeedReader, t time.Time) (Snapsh
 		if !c.Time.After(t) {
 			return c.Snapshot, nil
 		}
-		if first, err := c.run.firstChange(ctx, feed); err != nil || first.exists() && !first.Time.After(t) {
-			return c.Snapshot, err
+		first, err := c.run.firstChange(ctx, feed)
+		if err != nil {
+			return Snapshot{}, err
+		}
+		if first.exists() && !first.Time.After(t) {
+			return c.Snapshot, nil
 		}
 	}
 	return Snapshot{}, ErrNone

@@ -79,12 +79,15 @@ func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch
 		floor, end, err := feed.Offsets(ctx)
 		var last Stored
 		if err == nil {
-			last, _, err = tailStart(ctx, feed, floor, Stored{Offset: end}, func(Stored) bool { return false }, nil)
+			emptyEnd := tailSearch{feed: feed, floor: floor, inTail: func(Stored) bool { return false }}
+			last, _, err = emptyEnd.from(ctx, Stored{Offset: end})
 		}
 		for err == nil && last.exists() {
 			s := stretch{run: run{last: last}}
-			sameEpoch := func(e Stored) bool { return e.Epoch == last.Epoch && e.Source == last.Source }
-			s.before, s.first, err = tailStart(ctx, feed, floor, last, sameEpoch, Stored.predecessors)
+			sameEpoch := tailSearch{feed: feed, floor: floor, depth: Stored.predecessors, inTail: func(e Stored) bool {
+				return e.Epoch == last.Epoch && e.Source == last.Source
+			}}
+			s.before, s.first, err = sameEpoch.from(ctx, last)
 			if err == nil && !yield(s, nil) {
 				return
 			}
@@ -140,9 +143,11 @@ func (r run) lastCounted(ctx context.Context, feed connector.FeedReader) (Stored
 		return r.last, nil
 	}
 	count := r.last.predecessors()
-	last, _, err := tailStart(ctx, feed, r.first.Offset, r.last, func(s Stored) bool {
-		return s.Epoch != r.last.Epoch || s.Kind() == event.KindHeartbeat && s.predecessors() == count
-	}, nil)
+	heartbeats := tailSearch{feed: feed, floor: r.first.Offset, inTail: func(s Stored) bool {
+		isStray := s.Epoch != r.last.Epoch
+		return isStray || s.Kind() == event.KindHeartbeat && s.predecessors() == count
+	}}
+	last, _, err := heartbeats.from(ctx, r.last)
 	return last, err
 }
 
@@ -151,13 +156,16 @@ func (r run) firstChange(ctx context.Context, feed connector.FeedReader) (Stored
 	if r.last.Kind() != event.KindChange {
 		return Stored{}, nil
 	}
-	completed, first, err := tailStart(ctx, feed, r.first.Offset, r.last, func(s Stored) bool {
+	afterSnapshot := tailSearch{feed: feed, floor: r.first.Offset, depth: Stored.predecessors, inTail: func(s Stored) bool {
 		return s.Kind() == event.KindChange || s.Kind() == event.KindHeartbeat
-	}, Stored.predecessors)
-	if err == nil && first.Kind() != event.KindChange {
-		_, first, err = tailStart(ctx, feed, first.Offset, r.last, func(s Stored) bool {
-			return s.Kind() == event.KindChange || s.predecessors() > int64(completed.Seq)
-		}, nil)
+	}}
+	completed, first, err := afterSnapshot.from(ctx, r.last)
+	if err != nil || first.Kind() == event.KindChange {
+		return first, err
 	}
+	afterHeartbeats := tailSearch{feed: feed, floor: first.Offset, inTail: func(s Stored) bool {
+		return s.Kind() == event.KindChange || s.predecessors() > int64(completed.Seq)
+	}}
+	_, first, err = afterHeartbeats.from(ctx, r.last)
 	return first, err
 }

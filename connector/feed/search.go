@@ -12,52 +12,73 @@ const glance = 64
 
 var errSeenEnough = errors.New("seen enough")
 
-// tailStart looks at the events from the offset floor up to last, which end in a
-// tail of those that are inTail. It returns the tail's first event and the one
-// before it. It jumps back ever further until it has left the tail, and then bisects.
-//
-// If set, depth guesses how far into the tail an event lies. A wrong guess only costs reads.
-func tailStart(ctx context.Context, feed connector.FeedReader, floor int64, last Stored, inTail func(Stored) bool, depth func(Stored) int64) (before, first Stored, err error) {
+// A tailSearch looks at events that end in a tail of those that are inTail, and finds where that begins.
+// It jumps back ever further until it has left the tail, and then bisects.
+type tailSearch struct {
+	feed connector.FeedReader
+	// floor is the lowest offset to look at.
+	floor  int64
+	inTail func(Stored) bool
+	// depth, if set, guesses how far into the tail an event lies. A wrong guess only costs reads.
+	depth func(Stored) int64
+}
+
+// from returns the first event of the tail that ends with last, and the event before it.
+func (t tailSearch) from(ctx context.Context, last Stored) (before, first Stored, err error) {
 	first = last
-	low, high := floor, last.Offset // the offsets between them are unexplored
-	for reads, stride := 0, int64(glance/2); low < high; reads, stride = reads+1, min(2*stride, high) {
+	low, high := t.floor, last.Offset // the offsets between them are unexplored
+	stride := int64(glance / 2)
+	for reads := 0; low < high; reads++ {
 		from := high - stride
 		if before.exists() {
 			from = low + (high-low)/2 - glance/2
-		} else if depth != nil && reads > 0 {
-			from = min(high, first.Offset-depth(first)) - stride/2
+		} else if t.depth != nil && reads > 0 {
+			from = min(high, first.Offset-t.depth(first)) - stride/2
 		}
 		from = max(from, low)
 
 		// An old event that was published again makes a short tail, behind which lies
 		// its own epoch. So the first reads, beside it and at its depth, look at all that they get.
-		isThorough := depth != nil && reads < 2
-		var seen []Stored
-		err := readOwn(ctx, feed, from, high, func(s Stored) error {
-			seen = append(seen, s)
-			if len(seen) == glance || inTail(s) && !isThorough {
-				return errSeenEnough
-			}
-			return nil
-		})
-		if err != nil && !errors.Is(err, errSeenEnough) {
+		isEnough := t.inTail
+		if t.depth != nil && reads < 2 {
+			isEnough = func(Stored) bool { return false }
+		}
+		seen, reachedHigh, err := t.glanceAt(ctx, from, high, isEnough)
+		if err != nil {
 			return Stored{}, Stored{}, err
 		}
 
 		tail := len(seen)
-		for tail > 0 && inTail(seen[tail-1]) {
+		for tail > 0 && t.inTail(seen[tail-1]) {
 			tail--
 		}
 		if tail > 0 {
 			before = seen[tail-1]
-			low, from = before.Offset+1, before.Offset+1
+			low = before.Offset + 1
 		}
-		if tail < len(seen) {
+		metTail := tail < len(seen)
+		if metTail {
 			first = seen[tail]
 		}
-		if tail < len(seen) || err == nil {
-			high = from
+		if metTail || reachedHigh {
+			high = max(from, low)
 		}
+		stride = min(2*stride, high)
 	}
 	return before, first, nil
+}
+
+// glanceAt returns the first events of a range, up to one that isEnough, and whether they are all that it holds.
+func (t tailSearch) glanceAt(ctx context.Context, from, to int64, isEnough func(Stored) bool) (seen []Stored, all bool, err error) {
+	err = readOwn(ctx, t.feed, from, to, func(s Stored) error {
+		seen = append(seen, s)
+		if len(seen) == glance || isEnough(s) {
+			return errSeenEnough
+		}
+		return nil
+	})
+	if errors.Is(err, errSeenEnough) {
+		return seen, false, nil
+	}
+	return seen, true, err
 }

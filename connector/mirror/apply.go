@@ -86,6 +86,7 @@ func (p *plan) fold(r iggy.Record) error {
 	case "user_permissions_updated":
 		return p.replacePermissions(r.Subject, r.Raw)
 	case "user_password_changed":
+		return nil // no item shows a password
 	default:
 		return errors.New("its kind is unknown")
 	}
@@ -133,7 +134,8 @@ func childrenOf(group iggy.Groups) iggy.Groups {
 }
 
 func (p *plan) replacePermissions(subject string, record []byte) error {
-	before, permissions := p.state.Get(iggy.Users, subject), rawjson.Get(record, "permissions")
+	before := p.state.Get(iggy.Users, subject)
+	permissions := rawjson.Get(record, "permissions")
 	if permissions == nil {
 		return errors.New("it has no permissions")
 	}

@@ -66,7 +66,10 @@ func withField(item []byte, field string, value []byte) []byte {
 type object []byte
 
 func (o object) add(name, value []byte) object {
-	return append(append(rawjson.AppendText(append(o, ','), name), ':'), value...)
+	o = append(o, ',')
+	o = rawjson.AppendText(o, name)
+	o = append(o, ':')
+	return append(o, value...)
 }
 
 // finish returns a copy with no room to spare, since a state keeps it.

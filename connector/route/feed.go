@@ -10,7 +10,6 @@ import (
 	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/feed"
-	"iggybridge/internal/base/delay"
 )
 
 const (
@@ -78,7 +77,9 @@ func (f *Feed) writerIsIdle() bool {
 	return s.Role == connector.Active && s.Ready && s.Rebuilding == ""
 }
 
-func placeOf(e *feed.Stored) progress.Place { return progress.Place{Offset: e.Offset, ID: e.ID} }
+func locationOf(e *feed.Stored) progress.Location {
+	return progress.Location{Offset: e.Offset, ID: e.ID}
+}
 
 var errEnough = errors.New("enough has been read")
 
@@ -95,35 +96,66 @@ func (f *Feed) first(ctx context.Context, from, to int64) (found feed.Stored, er
 }
 
 // holds reports whether an event is still where it was.
-func (f *Feed) holds(ctx context.Context, place progress.Place) (bool, error) {
+func (f *Feed) holds(ctx context.Context, place progress.Location) (bool, error) {
 	found, err := f.first(ctx, place.Offset, place.Offset+1)
-	return placeOf(&found) == place, err
+	return locationOf(&found) == place, err
 }
 
-// read passes the events of a range to take, which ends it early with
-// errEnough. Between events it calls tick now and then, and says whether none has come since the last.
-func (f *Feed) read(ctx context.Context, from, to int64, take func(e *feed.Stored, more bool) error, tick func(idle bool)) error {
+// span returns the feed's offsets, or [errNoFeed].
+func (f *Feed) span(ctx context.Context) (first, end int64, err error) {
+	first, end, err = f.Reader.Offsets(ctx)
+	if err == nil && end == 0 {
+		return 0, 0, errNoFeed
+	}
+	return first, end, err
+}
+
+// A reading is what is done with a range of the feed.
+type reading struct {
+	// take gets each event. It ends the reading early with errEnough.
+	take func(e *feed.Stored) error
+	// pause is called after the event at an offset, if no other is waiting.
+	pause func(offset int64)
+	// tick is called now and then between events. Idle means that none has come since the last.
+	tick func(idle bool)
+}
+
+func (f *Feed) read(ctx context.Context, from, to int64, r reading) error {
 	batches, stop := feed.ReadAhead(ctx, f.Reader, from, to)
 	defer func() { _ = stop() }() // what ended the reading early matters more
 	ticker := time.NewTimer(tickInterval)
 	defer ticker.Stop()
-	for idle := true; ; {
+	idle := true
+	for {
 		select {
 		case <-ticker.C:
-			tick(idle && len(batches) == 0)
+			r.tick(idle && len(batches) == 0)
 			idle = true
-			ticker.Reset(tickInterval/2 + delay.UntilBeat(time.Now().Add(tickInterval/2), tickInterval))
-		case batch, open := <-batches:
-			if idle = false; !open {
+			ticker.Reset(tickInterval)
+		case events, open := <-batches:
+			if !open {
 				return stop()
 			}
-			for i := range batch {
-				if err := take(&batch[i], i+1 < len(batch) || len(batches) > 0); errors.Is(err, errEnough) {
-					return nil
-				} else if err != nil {
-					return err
-				}
+			idle = false
+			err := r.takeAll(events)
+			if errors.Is(err, errEnough) {
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			if len(batches) == 0 {
+				r.pause(events[len(events)-1].Offset)
 			}
 		}
 	}
+}
+
+func (r reading) takeAll(events []feed.Stored) error {
+	for i := range events {
+		if err := r.take(&events[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,7 +1,6 @@
 package route
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -25,12 +24,13 @@ type leased struct {
 	kept      checkpoint.Checkpoint
 }
 
-type memory struct{ checkpoint.Checkpoint }
+// A memory is a [connector.Store] that lasts as long as the process.
+type memory struct{ saved checkpoint.Checkpoint }
 
-func (m *memory) Load() (checkpoint.Checkpoint, error) { return m.Checkpoint, nil }
+func (m *memory) Load() (checkpoint.Checkpoint, error) { return m.saved, nil }
 
 func (m *memory) Save(c checkpoint.Checkpoint) error {
-	m.Checkpoint = c
+	m.saved = c
 	return nil
 }
 
@@ -41,12 +41,14 @@ func (l *leased) Acquire(ctx context.Context) (connector.Grant, error) {
 	if err != nil {
 		return kept, err
 	}
-	l.kept, l.published.Checkpoint = kept.Checkpoint, kept.Checkpoint
+	l.kept = kept.Checkpoint
+	l.published.saved = kept.Checkpoint
 	if _, err := l.publisher.Look(ctx); err != nil {
 		return kept, err
 	}
 	grant, err := l.publisher.Acquire(ctx)
-	grant.Checkpoint, grant.Lost = kept.Checkpoint, grant.Lost || kept.Lost
+	grant.Checkpoint = kept.Checkpoint
+	grant.Lost = grant.Lost || kept.Lost
 	return grant, err
 }
 
@@ -54,7 +56,7 @@ func (l *leased) Commit(ctx context.Context, messages []connector.Message, next 
 	if err := l.publish(ctx, messages, next); err != nil {
 		return err
 	}
-	next.Receipt = l.published.Receipt
+	next.Receipt = l.published.saved.Receipt
 	if err := l.keeper.Commit(ctx, nil, next); err != nil {
 		return err
 	}
@@ -81,7 +83,8 @@ func (l *leased) publish(ctx context.Context, messages []connector.Message, next
 		l.kept.Lease.Duration += time.Nanosecond
 		if err := l.keeper.Commit(ctx, nil, l.kept); err != nil {
 			abandon()
-			return cmp.Or(err, <-published) // which waits for the sink to give up
+			<-published // the sink has given up
+			return err
 		}
 	}
 }

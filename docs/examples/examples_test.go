@@ -188,6 +188,7 @@ func TestThePageShowsThisCode(t *testing.T) {
 		t.Fatal(err)
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "doc.go" || strings.HasSuffix(path, "_test.go") })
+	paths = append(paths, "provision_test.go")
 	for _, path := range paths {
 		code, err := os.ReadFile(path)
 		if err != nil {

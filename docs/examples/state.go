@@ -45,7 +45,8 @@ func decodeKey(key string, value []byte, set func(string, consumer.Item)) (err e
 	}
 	var item consumer.Item
 	if len(value) > 0 {
-		if item, err = consumer.DecodeItem(value); err != nil {
+		item, err = consumer.DecodeItem(value)
+		if err != nil {
 			return err
 		}
 	}

@@ -44,7 +44,7 @@ func TestVerifyFindsWhatIsWrongWithARoute(t *testing.T) {
 			return nil
 		})
 	}
-	saved.Route = progress.Route{Base: progress.Place{ID: "base"}, LogID: fold.LogID(), Op: fold.Op()}
+	saved.Route = progress.Route{Base: progress.Location{ID: "base"}, LogID: fold.LogID(), Op: fold.Op()}
 	altered := func(i int, from, to string) [][]byte {
 		events := slices.Clone(sent)
 		events[i] = bytes.ReplaceAll(events[i], []byte(from), []byte(to))

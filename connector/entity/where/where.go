@@ -26,16 +26,16 @@ const costLimit = 1_000_000
 
 // A Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct {
-	program cel.Program
-	digest  string
+	program     cel.Program
+	fingerprint string
 }
 
-// Digest tells one expression from another without repeating it. It is empty for a nil filter.
-func (f *Filter) Digest() string {
+// Fingerprint tells one expression from another without repeating it. It is empty for a nil filter.
+func (f *Filter) Fingerprint() string {
 	if f == nil {
 		return ""
 	}
-	return f.digest
+	return f.fingerprint
 }
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
