@@ -27,6 +27,9 @@ func encode(events []*entity.Event) (bodies [][]byte) {
 }
 
 func TestThePromiseHoldsThroughEveryMishapOfAFeed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays three long feeds")
+	}
 	for seed := range uint64(3) {
 		bridge := feedtest.Eventful(t, seed)
 		var feed []event.Event

@@ -38,7 +38,11 @@ var truthScopes = []truth.Scope{
 func TestNoEventSaysMoreThanIsKnown(t *testing.T) {
 	fairness := &trial{met: map[string]int{}}
 	t.Cleanup(func() { fairness.wantFair(t) })
-	for seed := range *truthSeeds {
+	seeds := *truthSeeds
+	if testing.Short() {
+		seeds = 2
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed_", seed), func(t *testing.T) {
 			t.Parallel()
 			p := newPlay(t, seed, feedGroups[seed%uint64(len(feedGroups))])

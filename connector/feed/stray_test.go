@@ -25,6 +25,9 @@ func epochsOf(t *testing.T, events [][]byte) (epochs []string) {
 }
 
 func TestNoStrayEventHidesASnapshotOrPassesForOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches over a thousand feeds")
+	}
 	b := feedtest.New(t, iggytest.Options{})
 	b.Iggy.Churn(20)
 	b.Start()

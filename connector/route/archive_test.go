@@ -52,6 +52,9 @@ type archivedCheckpoint struct {
 // A checkpoint counts the events that its own release derives from the feed, and
 // this version may derive others. Consumers must lose nothing all the same.
 func TestEveryCheckpointOfEveryReleaseIsResumedWithNothingLost(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it resumes over a thousand checkpoints")
+	}
 	t.Parallel()
 	paths, err := filepath.Glob("testdata/routes*/*.json.gz")
 	must(t, err)

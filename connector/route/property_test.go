@@ -18,6 +18,9 @@ import (
 // With one event to a commit, an unbroken run leaves every checkpoint that a
 // crash could. A route that starts from any of them must send what that run did.
 func TestThePromiseHoldsWhereverARouteRestarts(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it restarts a route after every event")
+	}
 	for seed, streams := range [][]string{nil, {"*a*", "*e*"}} {
 		t.Run(fmt.Sprint(streams), func(t *testing.T) {
 			t.Parallel()

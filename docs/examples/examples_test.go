@@ -96,6 +96,9 @@ func filesIn(dir string) (contents []string) {
 }
 
 func TestTheExamplesFollowBothBrokersThroughALossOfHistory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the built program")
+	}
 	t.Parallel()
 	for _, broker := range []string{"nats", "kafka"} {
 		t.Run(broker, func(t *testing.T) {

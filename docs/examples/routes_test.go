@@ -43,6 +43,9 @@ func (w *world) awaitPromise(t *testing.T, route promise.Route, reader *testbed.
 }
 
 func TestTheSlackRecipePostsTheLinesThatItShows(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the built program")
+	}
 	t.Parallel()
 	var posted output
 	slack := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -69,6 +72,9 @@ func TestTheSlackRecipePostsTheLinesThatItShows(t *testing.T) {
 }
 
 func TestTheTeamsRecipeShowsEachTeamItsOwn(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the built program")
+	}
 	t.Parallel()
 	w, kafka := newWorld(t, "nats"), testbed.OwnKafka(t)
 	w.follow(t, "A topic for each team")
@@ -83,6 +89,9 @@ func TestTheTeamsRecipeShowsEachTeamItsOwn(t *testing.T) {
 }
 
 func TestTheSecurityRecipeGoesBackAndKeepsForYears(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the built program")
+	}
 	t.Parallel()
 	w, server := newWorld(t, "nats"), testbed.NATS(t)
 	w.env["BRIDGE_NATS_URL"] = server.URL()
