@@ -160,6 +160,8 @@ const (
 	FilterChanged event.Reason = "filter_changed"
 	// CheckpointReset means that a route's checkpoint was reset or lost.
 	CheckpointReset event.Reason = "checkpoint_reset"
+	// Skipped means that an operator has passed an event that a route could not deliver.
+	Skipped event.Reason = "skipped"
 )
 
 // A Gap says that changes may be missing. It comes before the events that mend it.
@@ -170,6 +172,8 @@ type Gap struct {
 	// Resync means that what differs is not known: drop everything, and the whole state follows.
 	Resync  bool   `json:"resync"`
 	Summary string `json:"summary"`
+	// SkippedID is that of the event that was passed, for [Skipped].
+	SkippedID string `json:"skipped_id,omitempty"`
 }
 
 // Synced follows the initial events, and those that mend a gap.

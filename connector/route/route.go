@@ -46,7 +46,7 @@ type Config struct {
 	Scope entity.Scope
 	Where *where.Filter
 	Start Start
-	// Digest is for people to read: it leaves out cascades, and merges all that a snapshot mends into one event.
+	// Digest is for people to read: each event is a line of an [entity.Digest].
 	Digest bool
 	// ExactlyOnce means that the destination stores events and checkpoint together.
 	ExactlyOnce bool

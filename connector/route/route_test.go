@@ -186,7 +186,7 @@ func TestWhereFiltersAndItsFailuresAreCounted(t *testing.T) {
 	r.expect(createdC)
 }
 
-func TestADigestHasNoCascadesAndOneEventForASnapshot(t *testing.T) {
+func TestADigestHasALineForARecordAndNamesWhatASnapshotMends(t *testing.T) {
 	r := newRig(t)
 	r.cfg.Digest, r.cfg.Start.Latest = true, true
 	r.cfg.Scope.Streams = []string{"*"}
@@ -196,10 +196,7 @@ func TestADigestHasNoCascadesAndOneEventForASnapshot(t *testing.T) {
 	r.publish()
 	r.expect("record created streams/0/topics/0")
 	r.loseHistory(func() { r.DeleteTopic(0, 0); r.CreateStream("b") })
-	r.settle()
-	if events := r.news(); len(events) != 2 || events[0].Gap == nil || !strings.HasSuffix(events[1].Summary(), "1 created, 0 updated and 2 deleted") {
-		t.Errorf("got %s", r.store.all())
-	}
+	r.expect("gap expired false", "snapshot deleted streams/0/topics/0", "snapshot created streams/1")
 }
 
 // An idleWriter has nothing to do, and counts the requests for a snapshot.

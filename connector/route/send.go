@@ -37,7 +37,7 @@ func (s *sender) deliver(ctx context.Context, e *feed.Stored, done int) error {
 	if err != nil {
 		return err
 	}
-	b.sendFingerprint()
+	b.sendDigest()
 	s.noteFolded()
 	if wasInLoss || s.fold.Lost() != 0 {
 		s.route.setNotReady(s.awaitedMend())
@@ -67,6 +67,7 @@ func (s *sender) list(ctx context.Context) error {
 	if err := s.fold.List(at.Listing, at.Resync, b.take); err != nil {
 		return err
 	}
+	b.sendDigest()
 	at.Listing, at.Resync, at.Done = "", "", 0
 	b.end()
 	return nil
@@ -79,9 +80,6 @@ func hasCause(e *entity.Event, cause entity.Cause) bool {
 func (s *sender) selects(e *entity.Event) bool {
 	isOfListing := e.Synced != nil || hasCause(e, entity.CauseInitial)
 	if s.progress.Route.Latest && isOfListing {
-		return false
-	}
-	if s.route.cfg.Digest && hasCause(e, entity.CauseCascade) {
 		return false
 	}
 	matched, err := s.route.cfg.Where.Match(e)
@@ -107,7 +105,7 @@ type batch struct {
 	count, done int
 	// last is held back, so that the step which stores it can say that all are done.
 	last   delivery.Step
-	digest digest
+	digest entity.Digest
 }
 
 func (s *sender) newBatch(ctx context.Context, done int) *batch {
@@ -120,25 +118,27 @@ func (b *batch) take(e *entity.Event) error {
 		b.count++
 		return nil
 	}
-	goesIntoDigest := b.sender.route.cfg.Digest && hasCause(e, entity.CauseSnapshot)
-	if !goesIntoDigest {
-		b.sendFingerprint()
-	}
 	b.count++
 	if !b.sender.selects(e) {
 		return b.ctx.Err()
 	}
-	if goesIntoDigest {
-		b.digest.add(e)
-	} else {
+	switch {
+	case !b.sender.route.cfg.Digest:
+		b.sender.progress.Route.Done = b.count
+		b.send(e)
+	case e.Change != nil:
+		b.digest.Add(e)
+	default:
+		b.sendDigest()
 		b.send(e)
 	}
 	return b.ctx.Err()
 }
 
-func (b *batch) sendFingerprint() {
-	if e := b.digest.take(); e != nil {
-		b.send(e)
+// sendDigest counts no event as done, since a line is not one event. A restart among the lines repeats them.
+func (b *batch) sendDigest() {
+	for _, line := range b.digest.Lines() {
+		b.send(line)
 	}
 }
 
@@ -151,7 +151,6 @@ func (b *batch) send(e *entity.Event) {
 	s.buffer = envelope.Data
 	envelope.Source = s.route.cfg.Source
 	s.progress.Feed.Number(&envelope)
-	s.progress.Route.Done = b.count
 	b.last = delivery.Step{Message: delivery.MessageOf(&envelope), After: s.progress}
 }
 
