@@ -159,7 +159,7 @@ func (f *Fold) List(id string, reason event.Reason, emit func(*Event) error) err
 	case reason != "":
 		f.resync(reason, 0)
 	case gap != nil:
-		f.emit(&Event{ID: id + "-gap", Gap: gap})
+		f.emit(&Event{ID: id + gapBeforeListing, Gap: gap})
 		f.list()
 	default:
 		f.list()
@@ -168,6 +168,13 @@ func (f *Fold) List(id string, reason event.Reason, emit func(*Event) error) err
 		f.emitGap(gap)
 	}
 	return f.out.finish()
+}
+
+const gapBeforeListing = "-gap"
+
+// IsGapBefore reports whether e is the gap that only warns of the listing with this id, and comes again after it.
+func (e *Event) IsGapBefore(listing string) bool {
+	return e.Gap != nil && e.ID == listing+gapBeforeListing
 }
 
 // resync names the lost groups or, without any, all that are carried.

@@ -36,7 +36,7 @@ const remembered = 1024
 // is ready. It is not safe for concurrent use.
 type Sequence struct {
 	author author
-	// authorKnown is false while the events so far may themselves have been foreign.
+	// authorKnown is false while there has only been a lone event from the middle of an epoch, which may itself be foreign.
 	authorKnown bool
 
 	epoch string
@@ -163,8 +163,7 @@ func (s *Sequence) lastSeqOf(epoch string) uint64 {
 }
 
 func (s *Sequence) moveTo(e *Event, seq uint64) {
-	startsReading := s.epoch == "" && e.Seq == 1
-	if startsReading || s.continuedBy(e) || e.Kind() == KindCompleted {
+	if e.Seq == 1 || e.Epoch == s.epoch && authorOf(e) == s.author {
 		s.authorKnown = true
 	}
 	if e.Epoch != s.epoch {
@@ -215,10 +214,9 @@ func (n *newest) note(e *Event) {
 	case KindChange:
 		n.logID, n.op, n.changedAt = e.LogID, opOfChange(e), e.Time
 	case KindStarted:
-		n.logID, n.op, n.sentAt = e.LogID, numberIn(e.Data, "op"), e.Time
-		if Reason(rawjson.Text(rawjson.Get(e.Data, "reason"))) == Reset {
-			n.changedAt = e.Time // the ops of the history that was given up may be higher
-		}
+		n.logID, n.op = e.LogID, numberIn(e.Data, "op")
+		n.sentAt = e.Time
+		n.changedAt = e.Time // for want of better: a history that a restore has undone may have had higher ops
 	case KindItem, KindCompleted, KindHeartbeat:
 		if e.Time.After(n.sentAt) {
 			n.sentAt = e.Time

@@ -22,6 +22,8 @@ var ErrNone = errors.New("the feed holds no such snapshot")
 // The first event of a feed that begins at op 1 serves as one too: the server was empty before it.
 type Snapshot struct {
 	event.Started
+	// AtOp1 means that it is such a first event.
+	AtOp1         bool
 	Source, Epoch string
 	// Offset is the marker's, so a fold begins there.
 	Offset int64

@@ -34,7 +34,8 @@ func (s Stored) predecessors() int64 {
 	return int64(min(count, uint64(s.Offset)))
 }
 
-func (s Stored) op() uint64 { return s.number("op") }
+// Op returns that of a change, a marker or a heartbeat.
+func (s Stored) Op() uint64 { return s.number("op") }
 
 func (s Stored) number(field string) uint64 {
 	n, _ := strconv.ParseUint(string(rawjson.Get(s.Data, field)), 10, 64) // what is no number counts as zero

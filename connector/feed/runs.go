@@ -14,12 +14,17 @@ import (
 // A run is the events of one epoch.
 type run struct{ first, last Stored }
 
+// trustedChain is how many epochs in a row must follow one another to be taken
+// for the feed itself, rather than for a part of it that was published again.
+// A feed with the default settings holds no more, so all of it is looked at.
+const trustedChain = 8
+
 // runs yields the feed's runs, newest first, without those that are foreign or were published again. An error ends it.
 func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] {
 	return func(yield func(run, error) bool) {
-		// A stretch that does not follow on from the event before it may be out of
-		// place. That shows only against earlier ones, so it waits for one that does.
+		// Whether a stretch is out of place shows only against earlier ones, so it waits until those are trusted.
 		var waiting []run
+		chained := 0
 		settle := func() bool {
 			slices.Reverse(waiting)
 			for _, r := range slices.Backward(inSequence(waiting)) {
@@ -27,7 +32,7 @@ func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] 
 					return false
 				}
 			}
-			waiting = nil
+			waiting, chained = nil, 0
 			return true
 		}
 		for s, err := range stretches(ctx, feed) {
@@ -36,7 +41,11 @@ func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] 
 				return
 			}
 			waiting = append(waiting, s.run)
-			if s.followsOn() && !settle() {
+			chained++
+			if !s.followsOn() {
+				chained = 0
+			}
+			if chained == trustedChain && !settle() {
 				return
 			}
 		}
@@ -88,6 +97,10 @@ func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch
 				return e.Epoch == last.Epoch && e.Source == last.Source
 			}}
 			s.before, s.first, err = sameEpoch.from(ctx, last)
+			if err == nil && s.first.count() == 0 && last.count() > 0 { // heartbeats came before its first event
+				numbered := tailSearch{feed: feed, floor: s.first.Offset, inTail: func(e Stored) bool { return e.count() > 0 }}
+				_, s.first, err = numbered.from(ctx, last)
+			}
 			if err == nil && !yield(s, nil) {
 				return
 			}
@@ -103,7 +116,8 @@ func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch
 func (r run) base(ctx context.Context, feed connector.FeedReader) (s Snapshot, found bool, err error) {
 	s = Snapshot{Source: r.first.Source, Epoch: r.first.Epoch, Offset: r.first.Offset, Time: r.first.Time}
 	if r.first.BeginsLog() {
-		s.Reason, s.LogID, s.Op = event.Initial, r.first.LogID, r.first.op()
+		s.Reason, s.LogID, s.Op = event.Initial, r.first.LogID, r.first.Op()
+		s.AtOp1 = true
 		return s, true, nil
 	}
 	if r.first.Kind() != event.KindStarted || json.Unmarshal(r.first.Data, &s.Started) != nil {

@@ -67,4 +67,8 @@ func TestNoStrayEventHidesASnapshotOrPassesForOne(t *testing.T) {
 		check("the first snapshot again", at, firstSnapshot...)
 		check("another source's snapshot", at, foreign...)
 	}
+	for end := 0; end < len(feed); end += 3 {
+		check("the feed's earlier part again", len(feed), feed[:end]...)
+		check("thirty events again", len(feed), feed[max(end-30, 0):end]...)
+	}
 }

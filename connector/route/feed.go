@@ -70,11 +70,16 @@ func (f *Feed) askForMend(ctx context.Context, source string, after int64) {
 
 // writerIsIdle reports whether this process writes the feed, and owes it no snapshot.
 func (f *Feed) writerIsIdle() bool {
-	if f.Writer == nil {
-		return false
-	}
-	s := f.Writer.Status()
+	s := f.writerStatus()
 	return s.Role == connector.Active && s.Ready && s.Rebuilding == ""
+}
+
+// writerStatus is the zero one if this process cannot write the feed.
+func (f *Feed) writerStatus() connector.Status {
+	if f.Writer == nil {
+		return connector.Status{}
+	}
+	return f.Writer.Status()
 }
 
 func locationOf(e *feed.Stored) progress.Location {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"iggybridge/checkpoint"
 	"iggybridge/checkpoint/progress"
@@ -123,7 +124,7 @@ func (p *producer) oweResync(from *progress.Progress, reason event.Reason) {
 
 // Produce implements [delivery.Producer].
 func (p *producer) Produce(ctx context.Context, from progress.Progress, out *delivery.Queue) error {
-	s := &sender{route: p, log: p.cfg.Logger, progress: from, out: out}
+	s := &sender{route: p, log: p.cfg.Logger, progress: from, out: out, began: time.Now()}
 	return s.run(ctx)
 }
 

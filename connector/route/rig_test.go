@@ -114,13 +114,18 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	t.Parallel()
-	b := feedtest.New(t, iggytest.Options{ResourceCapacity: 50})
-	b.Iggy.CreateStream("a")
-	b.Start()
-	r := &rig{Server: b.Iggy, t: t, bridge: b, feed: new(memfeed.Feed), cfg: config(entity.Scope{}, route.Start{}), store: new(store)}
+	r := newRigWithoutFeed(t)
+	r.CreateStream("a")
+	r.bridge.Start()
 	r.publish()
 	return r
+}
+
+// newRigWithoutFeed has an empty server, and has yet to start its bridge.
+func newRigWithoutFeed(t *testing.T) *rig {
+	t.Parallel()
+	b := feedtest.New(t, iggytest.Options{ResourceCapacity: 50})
+	return &rig{Server: b.Iggy, t: t, bridge: b, feed: new(memfeed.Feed), cfg: config(entity.Scope{}, route.Start{}), store: new(store)}
 }
 
 // publish brings the feed up to date.

@@ -99,10 +99,7 @@ func (r *Route) Status() connector.Status {
 	s := r.monitor.Status()
 	s.Route = true
 	s.HeadOp = s.Op
-	if r.feed.Writer == nil {
-		return s
-	}
-	if written := r.feed.Writer.Status(); written.LogID == s.LogID {
+	if written := r.feed.writerStatus(); written.LogID == s.LogID {
 		s.HeadOp = max(s.Op, written.Op)
 	}
 	return s

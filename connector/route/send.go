@@ -37,7 +37,7 @@ func (s *sender) deliver(ctx context.Context, e *feed.Stored, done int) error {
 	if err != nil {
 		return err
 	}
-	b.sendFingerprint()
+	b.sendDigest()
 	s.noteFolded()
 	if wasInLoss || s.fold.Lost() != 0 {
 		s.route.setNotReady(s.awaitedMend())
@@ -77,8 +77,8 @@ func hasCause(e *entity.Event, cause entity.Cause) bool {
 }
 
 func (s *sender) selects(e *entity.Event) bool {
-	isOfListing := e.Synced != nil || hasCause(e, entity.CauseInitial)
-	if s.progress.Route.Latest && isOfListing {
+	at := &s.progress.Route
+	if at.Latest && (e.Synced != nil || hasCause(e, entity.CauseInitial) || e.IsGapBefore(at.Listing)) {
 		return false
 	}
 	if s.route.cfg.Digest && hasCause(e, entity.CauseCascade) {
@@ -122,7 +122,7 @@ func (b *batch) take(e *entity.Event) error {
 	}
 	goesIntoDigest := b.sender.route.cfg.Digest && hasCause(e, entity.CauseSnapshot)
 	if !goesIntoDigest {
-		b.sendFingerprint()
+		b.sendDigest()
 	}
 	b.count++
 	if !b.sender.selects(e) {
@@ -136,7 +136,7 @@ func (b *batch) take(e *entity.Event) error {
 	return b.ctx.Err()
 }
 
-func (b *batch) sendFingerprint() {
+func (b *batch) sendDigest() {
 	if e := b.digest.take(); e != nil {
 		b.send(e)
 	}

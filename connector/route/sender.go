@@ -40,6 +40,9 @@ type sender struct {
 
 	// fold is nil until the feed has been read up to the route's place.
 	fold *locatedFold
+	// began is when the term did, and headAtStart Iggy's newest op then, if this process knows that.
+	began       time.Time
+	headAtStart uint64
 	// hasWaited means that the feed had no snapshot when the route began.
 	hasWaited bool
 	// brokenSnapshot is the offset of the last one from which the broker has lost events, if any.

@@ -14,6 +14,10 @@ import (
 
 // start gives a place in the feed to a route that has none.
 func (s *sender) start(ctx context.Context) error {
+	written := s.route.feed.writerStatus() // before the feed is read, which then holds that much
+	if s.headAtStart == 0 {
+		s.headAtStart = written.HeadOp
+	}
 	start := s.chooseStart()
 	base, err := s.route.feed.find(ctx, s.route.cfg.Source, s.searchFor(start))
 	if errors.Is(err, feed.ErrNone) && !s.hasWaited {
@@ -23,6 +27,14 @@ func (s *sender) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	includes := start.includes
+	if base.AtOp1 && s.startsAtPresent() {
+		// Such a feed is still filling with old changes when the bridge first starts.
+		if written.Op < s.headAtStart {
+			return feed.ErrNone
+		}
+		includes = s.isNews
+	}
 	_, end, err := s.route.feed.Reader.Offsets(ctx)
 	if err != nil {
 		return err
@@ -30,7 +42,7 @@ func (s *sender) start(ctx context.Context) error {
 	fold := s.newFold()
 	next, err := s.replay(ctx, fold, base.Offset, end, func(e *feed.Stored) bool {
 		canBeSent := (fold.HasBase() || e.BeginsLog()) && !fold.place(e).Ignored()
-		return canBeSent && start.includes(e)
+		return canBeSent && includes(e)
 	})
 	if err != nil {
 		return err
@@ -66,6 +78,22 @@ func (s *sender) chooseStart() Start {
 		start.Earliest = true // what happens after the awaited snapshot is news
 	}
 	return start
+}
+
+func (s *sender) startsAtPresent() bool {
+	start := s.route.cfg.Start
+	return s.progress.Route.Time == 0 && !start.Earliest && start.Since.IsZero()
+}
+
+// isNews reports whether e is a change that was made after the route had begun.
+func (s *sender) isNews(e *feed.Stored) bool {
+	if e.Kind() != event.KindChange {
+		return false
+	}
+	if s.headAtStart == 0 {
+		return e.Time.After(s.began)
+	}
+	return e.Op() > s.headAtStart
 }
 
 // includes reports whether a route with this start sends what e gives.

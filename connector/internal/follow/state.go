@@ -60,6 +60,7 @@ func (m *machine) startEarliest(since uint64) {
 // startAfter leads to following, from a cursor whose history and op are not known yet.
 func (m *machine) startAfter(cursor iggy.Cursor, since uint64) {
 	m.Position = progress.Position{Scope: progress.Live, Cursor: cursor, Since: since}
+	m.Position.Start = 1 // zero is for a feed that has every record
 }
 
 // startAt leads to following, after op. The cursor may be earlier than that, or empty.
@@ -135,11 +136,12 @@ func (m *machine) rescue(lost iggy.Groups) {
 func (m *machine) opening(beginsAtOp1 bool) event.Opening {
 	o := event.Opening{Reason: m.Rebuild.Reason, Groups: m.Groups, Lost: m.Rebuild.Lost & m.Groups}
 	opensFeed := m.Feed.PrevEpoch == ""
+	followsEarly := !opensFeed && (m.Position.Start > 0 || !m.Rebuild.Owed())
 	switch {
 	case o.Lost != 0:
 	case o.Reason == event.Initial, opensFeed && !beginsAtOp1:
 		o.Reason, o.Lost = event.Initial, m.Groups
-	case m.state() == early, !opensFeed && !m.Rebuild.Owed(): // before and after the activity history begins
+	case m.state() == early, followsEarly:
 		o.Reason, o.Lost = event.Initial, m.Groups&iggy.Activity
 	case opensFeed:
 		o.Reason = event.Initial
