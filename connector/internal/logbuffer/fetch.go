@@ -2,140 +2,143 @@ package logbuffer
 
 import (
 	"context"
-	"math/rand/v2"
 	"time"
 
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
 )
 
-const (
-	// standbySlowdown is how many times less often a standby polls.
-	standbySlowdown = 5
-	// longestRetry bounds the wait after a failure, and longestStall that after a page that promised more and did not move.
-	longestRetry = 3 * time.Second
-	longestStall = 250 * time.Millisecond
+// The times of a request that does not wait for the clock.
+var (
+	atOnce       = time.Unix(0, 0)
+	afterAChange = time.Time{}
 )
 
-// pacing decides when a reader asks the server.
-type pacing struct {
-	// passive is the reader of a standby, and urgent one whose sink will not wait for the next poll.
-	passive, urgent bool
-	// fetching is the query that is under way.
-	fetching iggy.Query
-	// due is when the next poll may be, and wakesAt when the goroutine will look again.
-	due, wakesAt time.Time
-	// The last waits after an idle poll, and after an answer that led nowhere.
-	pollWait, retryWait time.Duration
+// A fetch is one request of a reader's goroutine, and its outcome.
+type fetch struct {
+	by     *Reader
+	query  iggy.Query
+	answer Answer
+	err    error
 }
+
+func (f fetch) succeeded() bool { return f.err == nil && f.answer.Status == iggy.OK }
+
+// moved reports whether the answer leads to another cursor.
+func (f fetch) moved() bool { return f.succeeded() && f.answer.Next != f.query.After }
 
 // readAhead makes the reader's requests, until ctx ends.
 func (r *Reader) readAhead(ctx context.Context, source connector.Source) {
-	l := r.log
 	timer := time.NewTimer(0)
 	for ctx.Err() == nil {
-		l.mu.Lock()
+		r.log.mu.Lock()
 		q, at := r.plan()
 		now := time.Now()
-		if r.wakesAt = at; at.IsZero() || at.After(now) {
-			l.mu.Unlock()
-			if timer.Stop(); !at.IsZero() {
-				timer.Reset(at.Sub(now))
-			}
-			select {
-			case <-timer.C:
-			case <-r.changed:
-			case <-ctx.Done():
-			}
+		isDue := !at.Equal(afterAChange) && !at.After(now)
+		r.pacing.wakesAt = at
+		if isDue {
+			r.pacing.fetching = q
+		}
+		r.log.mu.Unlock()
+
+		if !isDue {
+			r.sleepUntil(ctx, timer, at)
 			continue
 		}
-		r.fetching = q
-		l.mu.Unlock()
-
 		page, err := source.Read(ctx, q)
 
-		l.mu.Lock()
-		r.fetching = iggy.Query{}
+		r.log.mu.Lock()
+		r.pacing.fetching = iggy.Query{}
 		if ctx.Err() == nil {
-			r.settle(q, Answer{page, now}, err)
+			r.settle(fetch{by: r, query: q, answer: Answer{Page: page, AskedAt: now}, err: err})
 		}
-		l.mu.Unlock()
+		r.log.mu.Unlock()
 	}
 }
 
-// plan returns the reader's next query, and its time. That is zero if only a change can call for one.
+// sleepUntil returns early if the reader changes.
+func (r *Reader) sleepUntil(ctx context.Context, timer *time.Timer, at time.Time) {
+	timer.Stop()
+	if !at.Equal(afterAChange) {
+		timer.Reset(time.Until(at))
+	}
+	select {
+	case <-timer.C:
+	case <-r.changed:
+	case <-ctx.Done():
+	}
+}
+
+// plan returns the reader's next query, and when to ask it.
 func (r *Reader) plan() (iggy.Query, time.Time) {
-	q, at := r.want, r.due
+	q := r.pages.want
+	if q.After == "" {
+		return q, afterAChange
+	}
+	at := r.pacing.due
+	wantsRecords := r.sinkNeedsMore() || r.pages.atRisk() && r.log.mayKeep(r)
 	switch {
-	case q.After == "":
-		return q, time.Time{}
-	case r.urgent && r.retryWait == 0:
-		at = time.Time{}
-	case !r.hungry() && (!r.atRisk() || !r.log.mayKeep(r)):
-		// Only the ends of the log are of interest, unless another reader keeps telling.
-		q = iggy.Query{From: iggy.Latest, Groups: q.Groups, Limit: 1}
-		at = later(at, r.log.ends[q.Groups].AskedAt.Add(2*r.pollInterval()))
+	case r.pacing.sinkIsWaiting && r.pacing.retryWait == 0:
+		at = atOnce
+	case !wantsRecords:
+		// Only the ends of the log are of interest, and another reader's polls may keep telling them.
+		q = endsQuery(q.Groups)
+		endsGoStale := r.log.ends[q.Groups].AskedAt.Add(2 * r.pollInterval())
+		at = later(at, endsGoStale)
 	}
 	if r.log.beingFetched(q) {
-		return q, time.Time{}
+		return q, afterAChange
 	}
-	return q, later(at, time.Unix(0, 0))
+	return q, later(at, atOnce)
 }
 
-func (r *Reader) settle(q iggy.Query, a Answer, err error) {
-	switch ok := err == nil && a.Status == iggy.OK; {
-	case q.After != "":
-		r.log.share(r, q, a, err)
-	case ok:
-		r.log.noteEnds(q.Groups, a)
+// endsQuery asks where the log begins and ends, and for no records.
+func endsQuery(groups iggy.Groups) iggy.Query {
+	return iggy.Query{From: iggy.Latest, Groups: groups, Limit: 1}
+}
+
+// settle acts on the outcome of a fetch, and has the other readers plan again.
+func (r *Reader) settle(f fetch) {
+	switch {
+	case f.query.After != "":
+		r.log.share(f)
+	case f.succeeded():
+		r.log.noteEnds(f.query.Groups, f.answer)
 	default:
-		r.schedule(a, false, false, true)
+		r.schedule(f)
 	}
 	for _, other := range r.log.readers {
-		if other.noteLag(); other != r && other.want.After != "" {
+		other.pages.noteLag()
+		if other != r && other.pages.want.After != "" {
 			other.changed.raise()
 		}
 	}
 }
 
-// schedule sets the time of the next request, after an answer.
-func (r *Reader) schedule(a Answer, ok, moved, own bool) {
-	r.urgent = false
+// schedule sets the time of the next request, after a fetch that concerned this reader.
+func (r *Reader) schedule(f fetch) {
+	r.pacing.sinkIsWaiting = false
 	switch {
-	case !ok || a.Damage != nil:
-		r.retryWait = min(max(2*r.retryWait, 50*time.Millisecond), longestRetry)
-		r.due = time.Now().Add(r.retryWait/2 + rand.N(r.retryWait/2))
-	case a.HasMore && !moved:
-		r.retryWait = min(2*r.retryWait+time.Millisecond, longestStall)
-		r.due = time.Now().Add(r.retryWait)
-	case a.HasMore:
-		r.retryWait, r.due = 0, time.Time{}
+	case !f.succeeded() || f.answer.Damage != nil:
+		r.pacing.scheduleRetry()
+	case f.answer.HasMore && !f.moved():
+		r.pacing.scheduleAfterStall()
+	case f.answer.HasMore:
+		r.pacing.scheduleAtOnce()
 	default:
-		// Changes come in bursts, so the polls quicken after one and then relax.
-		if r.pollWait = min(r.pollWait*5/4, r.pollInterval()); len(a.Records) > 0 || r.pollWait == 0 {
-			r.pollWait = r.pollInterval() / 10
-		}
-		if r.passive {
-			r.pollWait = r.pollInterval()
-		}
-		r.retryWait, r.due = 0, a.AskedAt.Add(r.pollWait)
+		r.pacing.schedulePoll(f.answer, r.pollInterval())
 	}
-	if !own && !a.HasMore {
-		// Whoever asked goes on asking, since its source knows the best node.
-		r.due = later(r.due, time.Now()).Add(r.pollWait / 4)
+	if f.by != r && !f.answer.HasMore {
+		r.pacing.letOtherAskFirst()
 	}
 }
 
+// pollInterval is the longest wait between this reader's polls.
 func (r *Reader) pollInterval() time.Duration {
-	if r.passive {
-		return min(standbySlowdown*r.log.pollInterval, max(r.log.pollInterval, time.Second))
+	interval := r.log.pollInterval
+	if r.pacing.standby {
+		slower := min(standbySlowdown*interval, time.Second)
+		return max(interval, slower)
 	}
-	return r.log.pollInterval
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
+	return interval
 }

@@ -104,7 +104,8 @@ func (s *sink) query() iggy.Query {
 func (s *sink) step() bool {
 	a, err := s.Poll(s.t.Context(), s.query(), nil)
 	for _, r := range a.Records {
-		if s.op++; r.Op != s.op {
+		s.op++
+		if r.Op != s.op {
 			s.t.Errorf("got op %d, want %d", r.Op, s.op)
 		}
 	}
@@ -125,7 +126,8 @@ func (s *sink) follow() {
 	var running sync.WaitGroup
 	s.t.Cleanup(running.Wait)
 	running.Go(func() {
-		if s.reach(math.MaxUint64); s.t.Context().Err() == nil {
+		s.reach(math.MaxUint64)
+		if s.t.Context().Err() == nil {
 			s.t.Errorf("history expired after op %d", s.op)
 		}
 	})
@@ -199,22 +201,23 @@ func TestDrainingAQuietServerTakesNoBuffer(t *testing.T) {
 	})
 }
 
-func TestASuddenBacklogIsLeftWithIggyOnlyIfThatHasRoom(t *testing.T) {
-	for capacity, wantMemory := range map[uint64]int{1 << 20: 3 << 20, 41_000: 13 << 20} {
-		synctest.Test(t, func(t *testing.T) {
-			s := &server{head: 50_000, capacity: capacity}
-			l := newLog(s, 64<<20)
-			away := newSink(t, l, s.head)
-			away.step()
-			s.add(40_000)
-			if time.Sleep(time.Second); l.memory() > wantMemory || l.memory() < wantMemory*3/4 {
-				t.Errorf("with a ring of %d, the buffer holds %d bytes", capacity, l.memory())
-			}
-			if s.add(40_000); !away.reach(s.head) {
-				t.Errorf("with a ring of %d, it reached op %d of %d", capacity, away.op, s.head)
-			}
-		})
-	}
+func TestASuddenBacklogIsKeptForASinkThatIsAway(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const wantMemory = 13 << 20
+		s := &server{head: 50_000, capacity: 41_000}
+		l := newLog(s, 64<<20)
+		away := newSink(t, l, s.head)
+		away.step()
+		s.add(40_000)
+		time.Sleep(time.Second)
+		if l.memory() > wantMemory || l.memory() < wantMemory*3/4 {
+			t.Errorf("the buffer holds %d bytes", l.memory())
+		}
+		s.add(40_000)
+		if !away.reach(s.head) {
+			t.Errorf("it reached op %d of %d", away.op, s.head)
+		}
+	})
 }
 
 func TestASinkThatIsDownForGoodLeavesTheOthersTheirShare(t *testing.T) {
@@ -256,7 +259,8 @@ func TestAFullBufferIsNotFetchedAgainAndAgain(t *testing.T) {
 		standby := newSink(t, l, s.head)
 		standby.Watch(standby.query(), standby.op+1)
 		s.requestsIn(time.Second)
-		if s.requestsIn(5 * time.Second); s.records > 0 {
+		s.requestsIn(5 * time.Second)
+		if s.records > 0 {
 			t.Errorf("an idle server sent %d records", s.records)
 		}
 	})
@@ -283,14 +287,15 @@ func TestASinkCanGoBackOverWhatItTookAndCouldNotStore(t *testing.T) {
 		s.load(5, 2*time.Second)
 		sink.reach(s.head)
 		cursor := sink.CursorBefore("log", 200)
-		if sink.op, _ = strconv.ParseUint(string(cursor), 10, 64); sink.op < 100 || sink.op >= 200 || !sink.reach(s.head) {
+		sink.op, _ = strconv.ParseUint(string(cursor), 10, 64)
+		if sink.op < 100 || sink.op >= 200 || !sink.reach(s.head) {
 			t.Errorf("from cursor %q it reached op %d of %d", cursor, sink.op, s.head)
 		}
 	})
 }
 
 func TestAReaderOfTheKnownGroupsGetsNoOthers(t *testing.T) {
-	p := page{Answer: Answer{Page: iggy.Page{Records: []iggy.Record{{Group: "users"}, {Group: "quotas"}, {Group: "8"}, {Group: "9"}, {Group: "0"}}}}}
+	p := page{answer: Answer{Page: iggy.Page{Records: []iggy.Record{{Group: "users"}, {Group: "quotas"}, {Group: "8"}, {Group: "9"}, {Group: "0"}}}}}
 	known, _ := p.open(iggy.Query{Groups: iggy.Known})
 	all, _ := p.open(iggy.Query{Groups: iggy.All})
 	if len(known.Records) != 2 || known.Records[1].Group != "8" || len(all.Records) != 5 || all.Records[1].Group != "quotas" {

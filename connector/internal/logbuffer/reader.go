@@ -19,24 +19,35 @@ type Reader struct {
 	log    *Log
 	onEnds func(oldestOp, headOp uint64)
 	stop   func()
-
+	// direct serves the sink's own queries. The goroutine that reads ahead has another source.
 	direct connector.Source
 
-	// answered wakes the sink, and changed the goroutine that reads ahead.
-	answered, changed signal
+	// answered wakes the sink.
+	answered signal
+	// changed wakes the goroutine that reads ahead.
+	changed signal
 
-	// The rest is guarded by log.mu.
-	pages
-	pacing
+	// These are guarded by log.mu.
+	pages  heldPages
+	pacing pacing
 }
 
 // Open returns a reader that works until it is closed. It calls onEnds, which
 // must not block, with the bounds of the server's log whenever it learns them.
 func (l *Log) Open(onEnds func(oldestOp, headOp uint64)) *Reader {
-	r := &Reader{log: l, onEnds: onEnds, direct: l.newSource(), answered: make(signal, 1), changed: make(signal, 1)}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	r.stop = func() { cancel(); running.Wait() }
+	r := &Reader{
+		log:      l,
+		onEnds:   onEnds,
+		direct:   l.newSource(),
+		answered: make(signal, 1),
+		changed:  make(signal, 1),
+		stop: func() {
+			cancel()
+			running.Wait()
+		},
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.readers = append(l.readers, r)
@@ -49,7 +60,7 @@ func (r *Reader) Close() {
 	r.stop()
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
-	r.seek(iggy.Query{})
+	r.startOver(iggy.Query{})
 	r.log.readers = slices.DeleteFunc(r.log.readers, func(other *Reader) bool { return other == r })
 	for _, other := range r.log.readers {
 		other.changed.raise() // it may have been waiting for this reader's answer
@@ -63,20 +74,20 @@ func (r *Reader) Ask(ctx context.Context, q iggy.Query) (Answer, error) {
 	if err == nil && page.Status == iggy.OK {
 		r.onEnds(page.OldestOp, page.HeadOp)
 	}
-	return Answer{page, asked}, err
+	return Answer{Page: page, AskedAt: asked}, err
 }
 
-// Ends returns a page without records. It is one that any reader got within maxAge, if there is one.
+// Ends returns a page without records. It asks the server only if no reader has got one within maxAge.
 func (r *Reader) Ends(ctx context.Context, groups iggy.Groups, maxAge time.Duration) (Answer, error) {
 	groups = widen(groups)
 	r.log.mu.Lock()
-	a := r.log.ends[groups]
+	known := r.log.ends[groups]
 	r.log.mu.Unlock()
-	if time.Since(a.AskedAt) < maxAge {
-		r.onEnds(a.OldestOp, a.HeadOp)
-		return a, nil
+	if time.Since(known.AskedAt) < maxAge {
+		r.onEnds(known.OldestOp, known.HeadOp)
+		return known, nil
 	}
-	a, err := r.Ask(ctx, iggy.Query{From: iggy.Latest, Groups: groups, Limit: 1})
+	a, err := r.Ask(ctx, endsQuery(groups))
 	if err == nil && a.Status == iggy.OK {
 		r.log.mu.Lock()
 		defer r.log.mu.Unlock()
@@ -89,30 +100,34 @@ func (r *Reader) Ends(ctx context.Context, groups iggy.Groups, maxAge time.Durat
 // poll of the log or for wake. It reads on from there. A query without a cursor
 // goes to the server at once. Callers must not modify the records.
 func (r *Reader) Poll(ctx context.Context, q iggy.Query, wake <-chan struct{}) (Answer, error) {
-	return r.next(ctx, q, wake, false)
+	return r.next(ctx, q, wake, atNextPoll)
 }
 
 // Read is like Poll, but it polls at once if it holds no answer.
 func (r *Reader) Read(ctx context.Context, q iggy.Query) (Answer, error) {
-	return r.next(ctx, q, nil, true)
+	return r.next(ctx, q, nil, rightAway)
 }
 
-func (r *Reader) next(ctx context.Context, q iggy.Query, wake <-chan struct{}, now bool) (Answer, error) {
+// An urgency says when a sink wants an answer that the reader does not hold.
+type urgency int
+
+const (
+	atNextPoll urgency = iota
+	rightAway
+)
+
+func (r *Reader) next(ctx context.Context, q iggy.Query, wake <-chan struct{}, wanted urgency) (Answer, error) {
 	if q.After == "" {
-		a, err := r.Ask(ctx, q)
-		if q.From, q.After, q.LogID = "", a.Next, a.LogID; err == nil && a.Status == iggy.OK {
-			r.Hold(q)
-		}
-		return a, err
+		return r.first(ctx, q)
 	}
-	defer r.update(func() { r.urgent = false })
+	defer r.update(func() { r.pacing.sinkIsWaiting = false })
 	for {
 		var found *page
 		r.update(func() {
 			r.seek(q)
-			r.passive = false
+			r.pacing.standby = false
 			found = r.take(q)
-			r.urgent = found == nil && now
+			r.pacing.sinkIsWaiting = found == nil && wanted == rightAway
 		})
 		if found != nil {
 			return found.open(q)
@@ -127,20 +142,38 @@ func (r *Reader) next(ctx context.Context, q iggy.Query, wake <-chan struct{}, n
 	}
 }
 
-// Hold begins to keep what follows q's cursor. Without a cursor, it lets go of everything.
-func (r *Reader) Hold(q iggy.Query) {
-	r.update(func() { r.seek(q); r.passive = false })
+// first answers a query without a cursor, and begins to keep what follows the answer.
+func (r *Reader) first(ctx context.Context, q iggy.Query) (Answer, error) {
+	a, err := r.Ask(ctx, q)
+	if err == nil && a.Status == iggy.OK {
+		q.From = ""
+		q.After = a.Next
+		q.LogID = a.LogID
+		r.Hold(q)
+	}
+	return a, err
 }
 
-// Watch is Hold for a standby: it polls less often, and reads only what Iggy might
-// evict. If it has the records from op on, it keeps them although q's cursor is another process's.
+// Hold begins to keep what follows q's cursor.
+func (r *Reader) Hold(q iggy.Query) {
+	r.update(func() {
+		r.seek(q)
+		r.pacing.standby = false
+	})
+}
+
+// Clear lets go of every page, and stops reading ahead.
+func (r *Reader) Clear() { r.Hold(iggy.Query{}) }
+
+// Watch is Hold for a standby: it polls less often, and reads only what Iggy might evict.
+// If it has the records from op on, it keeps them, although q's cursor is another process's.
 func (r *Reader) Watch(q iggy.Query, op uint64) {
 	r.update(func() {
-		if !r.spans(q, op) {
+		if !r.pages.spans(q, op) {
 			r.seek(q)
 		}
-		r.passive = true
-		for len(r.unread) > 1 && r.unread[1].afterOp < op {
+		r.pacing.standby = true
+		for len(r.pages.unread) > 1 && r.pages.unread[1].afterOp < op {
 			r.pass()
 		}
 	})
@@ -149,29 +182,33 @@ func (r *Reader) Watch(q iggy.Query, op uint64) {
 // Holds reports whether cursor is the start or the end of one of the reader's pages.
 func (r *Reader) Holds(cursor iggy.Cursor) (holds bool) {
 	r.update(func() {
-		holds = r.want.After == cursor || slices.ContainsFunc(slices.Concat(r.read, r.unread), func(p *page) bool { return p.after == cursor })
+		holds = r.pages.want.After == cursor || indexAfter(r.pages.all(), cursor) >= 0
 	})
 	return holds
 }
 
 // HasExpired reports whether the reader has nothing, and Iggy no longer has what follows.
 func (r *Reader) HasExpired() (expired bool) {
-	r.update(func() { expired = len(r.unread) == 0 && r.log.ends[r.want.Groups].OldestOp > r.want.MinHead+1 })
+	r.update(func() {
+		want := r.pages.want
+		nextIsEvicted := r.log.ends[want.Groups].OldestOp > want.MinHead+1
+		expired = len(r.pages.unread) == 0 && nextIsEvicted
+	})
 	return expired
 }
 
 // HasUnread reports whether the reader holds a page that it has not returned.
 func (r *Reader) HasUnread() (unread bool) {
-	r.update(func() { unread = len(r.unread) > 0 })
+	r.update(func() { unread = len(r.pages.unread) > 0 })
 	return unread
 }
 
-// CursorBefore returns a cursor from which the reader still holds all that
-// follows op, and op's own records, or "".
+// CursorBefore returns a cursor after which the reader still holds every record
+// from op on, or "" if there is none.
 func (r *Reader) CursorBefore(logID string, op uint64) (cursor iggy.Cursor) {
 	r.update(func() {
-		for _, p := range slices.Concat(r.read, r.unread) {
-			if p.LogID == logID && p.afterOp < op {
+		for _, p := range r.pages.all() {
+			if p.answer.LogID == logID && p.afterOp < op {
 				cursor = p.after
 			}
 		}
@@ -183,7 +220,7 @@ func (r *Reader) CursorBefore(logID string, op uint64) (cursor iggy.Cursor) {
 // holds. Pages that were kept say nothing of a restore since.
 func (r *Reader) Recheck(ctx context.Context) (Answer, error) {
 	var q iggy.Query
-	r.update(func() { q = r.want })
+	r.update(func() { q = r.pages.want })
 	if q.After == "" {
 		return Answer{Page: iggy.Page{Status: iggy.Expired}}, nil
 	}
@@ -191,12 +228,16 @@ func (r *Reader) Recheck(ctx context.Context) (Answer, error) {
 	return r.Ask(ctx, q)
 }
 
-// update changes the reader, and wakes its goroutine if that now has to fetch sooner.
+// update runs change under the lock, and wakes the reader's goroutine if that now has to fetch sooner.
 func (r *Reader) update(change func()) {
 	r.log.mu.Lock()
 	defer r.log.mu.Unlock()
 	change()
-	if _, at := r.plan(); !at.IsZero() && (r.wakesAt.IsZero() || at.Before(r.wakesAt)) {
+	_, at := r.plan()
+	if at.Equal(afterAChange) {
+		return
+	}
+	if wakesAt := r.pacing.wakesAt; wakesAt.Equal(afterAChange) || at.Before(wakesAt) {
 		r.changed.raise()
 	}
 }
