@@ -184,9 +184,9 @@ func (p producer) Produce(ctx context.Context, from progress.Progress, out *deli
 }
 
 func (p producer) Describe(at progress.Progress) delivery.Standing {
-	s := delivery.Standing{LogID: at.Route.LogID, Op: at.Route.Op, Withheld: *p.withheld.Load()}
-	if s.Withheld == "" && (!at.Route.Placed() || at.Route.Listing != "" || at.Route.Resync != "") {
-		s.Withheld = "it is sending the state with which it begins"
+	s := delivery.Standing{LogID: at.Route.LogID, Op: at.Route.Op, NotReadyReason: *p.withheld.Load()}
+	if s.NotReadyReason == "" && (!at.Route.Placed() || at.Route.Listing != "" || at.Route.Resync != "") {
+		s.NotReadyReason = "it is sending the state with which it begins"
 	}
 	return s
 }

@@ -12,10 +12,12 @@ const (
 // A batchSizer fits batches to the link: large ones are efficient, but the
 // lease is not renewed while one is under way.
 type batchSizer struct {
+	// limit is the most bytes of the next batch. It grows up to largest.
 	limit, largest int
-	// goal is how much longer than the quickest a commit may take. What every
-	// commit costs, such as round trips, no smaller batch can save.
-	goal, quickest time.Duration
+	// quickest stands for what every commit costs, such as round trips, which no smaller batch can save.
+	quickest time.Duration
+	// goal is how much longer than the quickest a commit may take.
+	goal time.Duration
 }
 
 func newBatchSizer(lease time.Duration, largest int) batchSizer {
@@ -23,15 +25,22 @@ func newBatchSizer(lease time.Duration, largest int) batchSizer {
 }
 
 func (b *batchSizer) stored(size int, took time.Duration) {
-	if b.quickest == 0 || took < b.quickest || b.limit == smallestBatch {
+	cannotShrink := b.limit == smallestBatch
+	if b.quickest == 0 || took < b.quickest || cannotShrink {
 		b.quickest = took
 	}
-	switch extra := took - b.quickest; {
+	extra := took - b.quickest
+	// A batch far below the limit says nothing about a larger one.
+	mayGrow := size > b.limit/2 || b.limit < firstBatch
+	switch {
 	case extra > b.goal:
-		b.limit = max(int(float64(min(size, b.limit))*float64(b.goal)/float64(extra)), b.limit/8, smallestBatch)
-	case extra < b.goal/2 && (size > b.limit/2 || b.limit < firstBatch):
+		meetsGoal := int(float64(min(size, b.limit)) * float64(b.goal) / float64(extra))
+		b.limit = max(meetsGoal, b.limit/8, smallestBatch)
+	case extra < b.goal/2 && mayGrow:
 		b.limit = min(2*b.limit, b.largest)
 	}
 }
 
-func (b *batchSizer) failed(size int) { b.limit = max(min(size, b.limit)/4, smallestBatch) }
+func (b *batchSizer) failed(size int) {
+	b.limit = max(min(size, b.limit)/4, smallestBatch)
+}

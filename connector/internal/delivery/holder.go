@@ -12,10 +12,6 @@ import (
 )
 
 const (
-	// lookInterval is how soon a standby notices a clean stop.
-	lookInterval = 200 * time.Millisecond
-	// probeInterval is how often a standby checks that it could serve.
-	probeInterval = time.Second
 	// LeasesBeforeLettingGo is how long a holder may get nowhere before a standby has its turn.
 	LeasesBeforeLettingGo = 3
 	// standbysTurn is how long a holder that has let go waits for a standby to show.
@@ -33,7 +29,7 @@ type Config struct {
 	Instance string
 	Lease    time.Duration
 	Logger   *slog.Logger
-	// Route means that the producer is a route. Neither it nor a feed takes the other's checkpoint.
+	// Route means that the producer is a route. A route and a feed refuse each other's checkpoint.
 	Route bool
 	// LargestBatch raises the bytes of one commit above 1 MiB. Half as much again may wait for the next.
 	LargestBatch int
@@ -54,40 +50,49 @@ type Holder struct {
 	lease   leaseWatch
 	batches batchSizer
 	term    *term // nil between terms
-	// reached means that the destination has worked, so that a refusal is no longer a mistake in the settings.
-	reached bool
+	// destHasWorked means that a refusal can no longer be a mistake in the settings.
+	destHasWorked bool
 }
 
 // NewHolder does not connect.
 func NewHolder(dest connector.Destination, producer Producer, monitor *Monitor, cfg Config) *Holder {
 	return &Holder{
-		cfg: cfg, dest: dest, producer: producer, monitor: monitor,
-		lease:   newLeaseWatch(cfg.Instance),
-		batches: newBatchSizer(cfg.Lease, max(cfg.LargestBatch, largestBatch)),
+		cfg:      cfg,
+		dest:     dest,
+		producer: producer,
+		monitor:  monitor,
+		lease:    newLeaseWatch(cfg.Instance),
+		batches:  newBatchSizer(cfg.Lease, max(cfg.LargestBatch, largestBatch)),
 	}
 }
 
 // Run delivers, or stands by, until ctx ends or the producer has finished, and
 // then returns nil. It retries for ever, except after an error from [connector.Stop], an
 // unreadable checkpoint, or [connector.ErrRefused] at first contact. Call it once.
-func (h *Holder) Run(ctx context.Context) (err error) {
-	defer func() { h.monitor.stopped(err) }()
-	defer h.endTerm()
-	for retry := delay.NewBackoff(); ; {
-		began, commits := time.Now(), h.monitor.Status().Commits
-		if err = h.awaitTurn(ctx); err == nil {
-			err = h.serve(ctx)
-		}
-		ended, byProducer := errors.AsType[endedError](err)
-		switch {
-		case ctx.Err() != nil:
+func (h *Holder) Run(ctx context.Context) error {
+	err := h.takeTurns(ctx)
+	h.endTerm()
+	h.monitor.stopped(err)
+	return err
+}
+
+func (h *Holder) takeTurns(ctx context.Context) error {
+	retry := delay.NewBackoff()
+	for {
+		began := time.Now()
+		commitsBefore := h.monitor.Status().Commits
+		err := h.takeTurn(ctx)
+		if ctx.Err() != nil {
 			return nil
-		case byProducer && (ended.why == nil || connector.Stops(ended.why)):
+		}
+		ended, producerEnded := errors.AsType[producerEndedError](err)
+		switch {
+		case producerEnded && (ended.why == nil || connector.Stops(ended.why)):
 			return ended.why
-		case byProducer:
+		case producerEnded:
 			h.endTerm()
 			h.cfg.Logger.Warn("released the lease, since " + ended.why.Error())
-		case connector.Stops(err), errors.Is(err, checkpoint.ErrUnreadable), errors.Is(err, connector.ErrRefused) && !h.reached:
+		case h.isFatal(err):
 			return err
 		case errors.Is(err, errLetGo):
 			h.lease.keepOut(standbysTurn)
@@ -101,78 +106,58 @@ func (h *Holder) Run(ctx context.Context) (err error) {
 			h.monitor.Failed(connector.CauseSink, err)
 		}
 		h.monitor.setRole(connector.Waiting, "")
-		if time.Since(began) > delay.Longest || h.monitor.Status().Commits > commits {
+
+		workedForAWhile := time.Since(began) > delay.Longest || h.monitor.Status().Commits > commitsBefore
+		if workedForAWhile {
 			retry.Reset()
 		}
 		delay.Sleep(ctx, retry.NextBackOff(), nil)
 	}
 }
 
-// awaitTurn returns nil once the lease is free and the producer can work.
-func (h *Holder) awaitTurn(ctx context.Context) error {
-	var (
-		probeErr  error
-		nextProbe time.Time
-		retry     = delay.NewBackoff()
-	)
-	for ctx.Err() == nil {
-		if h.term == nil && time.Now().After(nextProbe) {
-			if probeErr = h.producer.Probe(ctx); connector.Stops(probeErr) {
-				return probeErr
-			} else if probeErr != nil {
-				nextProbe = time.Now().Add(retry.NextBackOff())
-			} else {
-				nextProbe = time.Now().Add(probeInterval)
-			}
-		}
+// isFatal reports whether only an operator can cure err.
+func (h *Holder) isFatal(err error) bool {
+	refusedAtFirstContact := errors.Is(err, connector.ErrRefused) && !h.destHasWorked
+	return connector.Stops(err) || errors.Is(err, checkpoint.ErrUnreadable) || refusedAtFirstContact
+}
 
-		asked := time.Now()
-		found, err := h.dest.Look(ctx)
-		if err == nil {
-			err = h.checkOwner(found)
-		}
-		if err != nil {
+// takeTurn waits for the lease, acquires the destination, and commits until
+// something fails. It returns nil only when ctx has ended.
+func (h *Holder) takeTurn(ctx context.Context) error {
+	if err := h.awaitTurn(ctx); err != nil {
+		return err
+	}
+	grant, err := h.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	if h.term != nil && h.term.canResume(grant) {
+		h.term.writer.resume(grant.Checkpoint)
+	} else {
+		h.endTerm()
+		if err := h.beginTerm(ctx, grant); err != nil {
 			return err
 		}
-		free, liveness := h.lease.observe(found, asked)
-		if h.term != nil && h.lease.heldByAnother() {
-			if h.term.committed.Lease.Holder != "" { // deposed, although its last commit failed for another reason
-				h.monitor.Count(connector.CauseFenced)
-			}
-			h.endTerm()
-		}
-		switch objection := h.watch(found, liveness); {
-		case h.term != nil && !free: // it has let go, and its problem stands until a standby shows
-		case objection != nil && !errors.Is(objection, ErrUnsure):
-			h.standBy(found)
-			h.monitor.Failed(connector.CauseSink, objection)
-		case objection != nil:
-			h.monitor.setRole(connector.Waiting, "")
-		case !free:
-			h.standBy(found)
-			h.monitor.Recovered(connector.CauseSink)
-		case probeErr != nil:
-			h.monitor.setRole(connector.Waiting, "")
-			h.monitor.Recovered(connector.CauseSink)
-		case time.Since(asked) < max(h.cfg.Lease, time.Second): // or else this process was paused, and the look is stale
-			return nil
-		}
-		delay.Sleep(ctx, lookInterval, nil)
 	}
-	return ctx.Err()
+
+	grace, cancel := withGrace(ctx)
+	defer cancel()
+	if err := h.term.writer.claim(grace, grant.MaxBatch); err != nil {
+		return err
+	}
+	h.destHasWorked = true
+	return h.term.serve(ctx, grace)
 }
 
-func (h *Holder) watch(found checkpoint.Checkpoint, holder Liveness) error {
-	if watcher, ok := h.producer.(Watcher); ok && h.term == nil {
-		return watcher.Watch(found, holder)
+func (h *Holder) acquire(ctx context.Context) (connector.Grant, error) {
+	grant, err := h.dest.Acquire(ctx)
+	if err != nil {
+		return connector.Grant{}, err
 	}
-	return nil
-}
-
-func (h *Holder) standBy(found checkpoint.Checkpoint) {
-	h.reached = true
-	h.monitor.setRole(connector.Standby, found.Lease.Holder)
-	h.monitor.reached(found.Feed, h.producer.Describe(found.Progress), time.Time{})
+	if loader, ok := h.dest.(connector.Loader); ok && grant.State == nil {
+		grant.State = loader
+	}
+	return grant, h.checkOwner(grant.Checkpoint)
 }
 
 func (h *Holder) checkOwner(found checkpoint.Checkpoint) error {
@@ -183,25 +168,32 @@ func (h *Holder) checkOwner(found checkpoint.Checkpoint) error {
 	return nil
 }
 
-// serve acquires the destination, and commits until something fails.
-func (h *Holder) serve(ctx context.Context) error {
-	grant, err := h.dest.Acquire(ctx)
-	if err == nil {
-		err = h.checkOwner(grant.Checkpoint)
-	}
+// beginTerm makes the term. Its producer starts once the lease has been claimed.
+func (h *Holder) beginTerm(ctx context.Context, grant connector.Grant) error {
+	takeover := Takeover{Grant: grant, Remembered: h.lease.newest}
+	from, err := h.producer.Begin(ctx, takeover)
 	if err != nil {
 		return err
 	}
-	if grant.State == nil {
-		grant.State, _ = h.dest.(connector.Loader)
+	ctx, cancel := context.WithCancel(ctx)
+	queue := newQueue(ctx, from, int64(h.batches.largest*3/2))
+	h.term = &term{
+		produce:  func() error { return h.producer.Produce(ctx, from, queue) },
+		cancel:   cancel,
+		produced: make(chan struct{}),
+		writer: &writer{
+			dest:          h.dest,
+			describe:      h.producer.Describe,
+			monitor:       h.monitor,
+			lease:         &h.lease,
+			leaseDuration: h.cfg.Lease,
+			batches:       &h.batches,
+			queue:         queue,
+			committed:     checkpoint.Checkpoint{Source: h.cfg.Source, Progress: from},
+			revision:      firstRevision(takeover),
+		},
 	}
-	if h.term == nil || !h.term.resume(grant) {
-		h.endTerm()
-		if h.term, err = h.beginTerm(ctx, Takeover{grant, h.lease.last}); err != nil {
-			return err
-		}
-	}
-	return h.term.serve(ctx, grant.MaxBatch)
+	return nil
 }
 
 func (h *Holder) endTerm() {

@@ -144,7 +144,8 @@ func wantEachOnce(t *testing.T, b *broker, events int) {
 func slowLink(bytesPerSecond int, roundTrips time.Duration) func([]connector.Message, func() error) error {
 	return func(messages []connector.Message, store func() error) error {
 		took := roundTrips + time.Duration(len(messages)*500)*time.Second/time.Duration(bytesPerSecond)
-		if time.Sleep(min(took, 4*time.Second)); took > 4*time.Second {
+		time.Sleep(min(took, 4*time.Second))
+		if took > 4*time.Second {
 			return errInjected
 		}
 		return store()
@@ -180,7 +181,8 @@ func TestATermOutlastsFailedCommitsAndLostAcknowledgements(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, commits := new(broker), 0
 		br := start(t, b, 20_000, func(_ []connector.Message, store func() error) error {
-			switch commits++; commits % 8 {
+			commits++
+			switch commits % 8 {
 			case 0:
 				return errInjected
 			case 4:
@@ -262,7 +264,8 @@ func TestABusyDestinationIsLeftAloneWhileTheLeaseIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, offers := new(broker), []time.Time{}
 		br := start(t, b, 1, func(_ []connector.Message, store func() error) error {
-			if offers = append(offers, time.Now()); len(offers) == 1 {
+			offers = append(offers, time.Now())
+			if len(offers) == 1 {
 				return &connector.BusyError{Wait: 2 * lease, Err: errors.New("over the quota")}
 			}
 			return store()
@@ -340,7 +343,8 @@ func TestAHeartbeatThatWaitedOutAFailureIsNotSent(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			b, log := new(broker), slog.New(slog.DiscardHandler)
 			dest := &connection{broker: b, network: func(_ []connector.Message, store func() error) error {
-				if failures--; failures >= 0 {
+				failures--
+				if failures >= 0 {
 					return errInjected
 				}
 				return store()
@@ -363,7 +367,8 @@ type slowFence struct {
 func (s *slowFence) Acquire(ctx context.Context) (connector.Grant, error) {
 	s.own = s.takeovers.Add(1)
 	for waited := time.Duration(0); waited < 3*lease; waited += lease / 10 {
-		if delay.Sleep(ctx, lease/10, nil); s.takeovers.Load() != s.own {
+		delay.Sleep(ctx, lease/10, nil)
+		if s.takeovers.Load() != s.own {
 			return connector.Grant{}, connector.ErrFenced
 		}
 	}

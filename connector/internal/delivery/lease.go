@@ -11,61 +11,82 @@ import (
 
 // A leaseWatch decides, by its own clock alone, when a lease is free.
 type leaseWatch struct {
-	// holder is the instance name and a random part, since two processes may share a name.
-	holder string
-	// last is the newest checkpoint that was seen or committed. A destination
+	// self is this process's name on a lease: the instance's, and a random part, since two processes may share that.
+	self string
+	// newest is the newest checkpoint that was seen or committed. A destination
 	// that shows an older one has been deleted or rolled back.
-	last checkpoint.Checkpoint
+	newest checkpoint.Checkpoint
 
+	// seen is the lease at the last look. It has not changed since seenSince.
 	seen      checkpoint.Lease
 	seenSince time.Time
-	// predecessor is the holder at the first look, if it had this instance's name.
+	// predecessor is the holder at the first look, if it had this instance's name. Its lease is not waited out.
 	predecessor string
-	notBefore   time.Time
+	// keepOutUntil is when this process may take the lease again.
+	keepOutUntil time.Time
 	// fencings counts how often this process was fenced since anybody last committed.
 	fencings int
 }
 
 func newLeaseWatch(instance string) leaseWatch {
-	return leaseWatch{holder: instance + "/" + strings.ToLower(rand.Text()[:8])}
+	return leaseWatch{self: instance + "/" + strings.ToLower(rand.Text()[:8])}
 }
 
 // observe takes the result of a look that began at asked.
 func (l *leaseWatch) observe(found checkpoint.Checkpoint, asked time.Time) (free bool, holder Liveness) {
-	lease, first := found.Lease, l.seenSince.IsZero()
-	if first && path.Dir(lease.Holder) == path.Dir(l.holder) {
+	lease := found.Lease
+	isFirstLook := l.seenSince.IsZero()
+	isNewest := lease.Revision > l.newest.Lease.Revision
+	hasChanged := lease != l.seen
+	isOurs := lease.Holder == l.self
+
+	if isFirstLook && path.Dir(lease.Holder) == path.Dir(l.self) {
 		l.predecessor = lease.Holder
 	}
-	news := lease.Revision > l.last.Lease.Revision
-	if lease.Holder != "" && (news || lease != l.seen && lease.Holder != l.holder) {
-		l.notBefore = time.Time{} // whoever fenced this process has shown, be it a late commit of its own
+	// What fenced this process may also be a late commit of its own.
+	fencerHasShown := lease.Holder != "" && (isNewest || hasChanged && !isOurs)
+	if fencerHasShown {
+		l.keepOutUntil = time.Time{}
 	}
-	if first || lease != l.seen {
-		l.seen, l.seenSince = lease, time.Now()
+	if isFirstLook || hasChanged {
+		l.seen = lease
+		l.seenSince = time.Now()
 	}
-	if news {
-		l.last, l.fencings = found, 0
+	if isNewest {
+		l.newest = found
+		l.fencings = 0
 	}
 
 	silence := asked.Sub(l.seenSince)
+	missedARenewal := silence >= min(lease.Duration/2, 3*longestRenewal/2)
 	switch {
-	case news && !first && lease.Holder != l.holder:
+	case isNewest && !isFirstLook && !isOurs:
 		holder = Alive
-	case !l.heldByAnother(), silence >= min(lease.Duration/2, 3*longestRenewal/2):
+	case !l.heldByAnother() || missedARenewal:
 		holder = Gone
+	default:
+		holder = Unknown
 	}
 	free = !l.heldByAnother() || lease.Holder == l.predecessor || silence >= lease.Duration
-	return free && !asked.Before(l.notBefore), holder
+	keepsOut := asked.Before(l.keepOutUntil)
+	return free && !keepsOut, holder
 }
 
 // heldByAnother reports on the last look.
-func (l *leaseWatch) heldByAnother() bool { return l.seen.Holder != "" && l.seen.Holder != l.holder }
+func (l *leaseWatch) heldByAnother() bool { return l.seen.Holder != "" && l.seen.Holder != l.self }
 
 // committed notes a commit of this process.
-func (l *leaseWatch) committed(c checkpoint.Checkpoint) { l.last, l.predecessor, l.fencings = c, "", 0 }
+func (l *leaseWatch) committed(c checkpoint.Checkpoint) {
+	l.newest = c
+	l.predecessor = ""
+	l.fencings = 0
+}
 
 // keepOut gives another bridge the time to show in the checkpoint.
-func (l *leaseWatch) keepOut(d time.Duration) { l.notBefore, l.predecessor = time.Now().Add(d), "" }
+func (l *leaseWatch) keepOut(d time.Duration) {
+	l.keepOutUntil = time.Now().Add(d)
+	l.predecessor = ""
+}
 
 // giveWay keeps out after being fenced: for a lease, and then ever longer while
 // nobody gets as far as a commit. Otherwise bridges whose takeovers outlast

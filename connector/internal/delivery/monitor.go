@@ -57,10 +57,13 @@ type problem struct {
 type Monitor struct {
 	log *slog.Logger
 
-	mu         sync.Mutex
-	now        connector.Status
-	withheld   string
-	problems   [sides]problem
+	mu sync.Mutex
+	// status lacks Ready and most of Problem, which Status works out.
+	status         connector.Status
+	notReadyReason string
+	problems       [sides]problem
+
+	// These keep the log from repeating itself.
 	loggedAt   map[connector.Cause]time.Time
 	loggedRole string
 	progressAt time.Time
@@ -72,9 +75,12 @@ func NewMonitor(name string, log *slog.Logger) *Monitor {
 	return &Monitor{
 		log:      log,
 		loggedAt: map[connector.Cause]time.Time{},
-		now: connector.Status{
-			Name: name, Role: connector.Waiting,
-			Messages: map[string]uint64{}, Rebuilds: map[event.Reason]uint64{}, Errors: map[connector.Cause]uint64{},
+		status: connector.Status{
+			Name:     name,
+			Role:     connector.Waiting,
+			Messages: map[string]uint64{},
+			Rebuilds: map[event.Reason]uint64{},
+			Errors:   map[connector.Cause]uint64{},
 		},
 	}
 }
@@ -83,32 +89,53 @@ func NewMonitor(name string, log *slog.Logger) *Monitor {
 func (m *Monitor) Status() connector.Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	s := m.now
-	s.Messages, s.Rebuilds, s.Errors = maps.Clone(s.Messages), maps.Clone(s.Rebuilds), maps.Clone(s.Errors)
-	sink, source := m.problems[sinkSide], m.problems[sourceSide]
-	if source.cause == connector.CauseBehind && time.Since(source.since) < behindGrace {
-		source = problem{}
-	}
-	if s.Role == connector.Active && time.Since(s.LastCommit) > stallLimit {
-		sink.text = cmp.Or(sink.text, "the sink does not acknowledge")
-	}
-	s.Ready = (s.Role == connector.Standby || s.Role == connector.Active && m.withheld == "") && sink.text == "" && source.text == ""
-	s.Problem = cmp.Or(s.Problem, sink.text, source.text, m.problems[rebuildSide].text)
-	if s.Role == connector.Active && m.withheld != "" {
-		s.Problem = strings.TrimPrefix(s.Problem+"; "+m.withheld, "; ")
+	s := m.status
+	s.Messages = maps.Clone(s.Messages)
+	s.Rebuilds = maps.Clone(s.Rebuilds)
+	s.Errors = maps.Clone(s.Errors)
+
+	sink := m.sinkProblem()
+	source := m.sourceProblem()
+	delivers := s.Role == connector.Active && m.notReadyReason == ""
+	s.Ready = (delivers || s.Role == connector.Standby) && sink == "" && source == ""
+
+	s.Problem = cmp.Or(s.Problem, sink, source, m.problems[rebuildSide].text)
+	if s.Role == connector.Active && m.notReadyReason != "" {
+		if s.Problem != "" {
+			s.Problem += "; "
+		}
+		s.Problem += m.notReadyReason
 	}
 	return s
+}
+
+func (m *Monitor) sinkProblem() string {
+	text := m.problems[sinkSide].text
+	isStalled := m.status.Role == connector.Active && time.Since(m.status.LastCommit) > stallLimit
+	if text == "" && isStalled {
+		return "the sink does not acknowledge"
+	}
+	return text
+}
+
+func (m *Monitor) sourceProblem() string {
+	p := m.problems[sourceSide]
+	if p.cause == connector.CauseBehind && time.Since(p.since) < behindGrace {
+		return ""
+	}
+	return p.text
 }
 
 // setRole logs no Waiting: the problem that caused it says more.
 func (m *Monitor) setRole(role connector.Role, holder string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.Role, m.now.Holder = role, holder
+	m.status.Role = role
+	m.status.Holder = holder
 	if role == connector.Standby {
-		m.now.CompleteAt = time.Time{}
-	} else if role == connector.Active && m.now.CompleteAt.IsZero() {
-		m.now.CompleteAt = time.Now()
+		m.status.CompleteAt = time.Time{}
+	} else if role == connector.Active && m.status.CompleteAt.IsZero() {
+		m.status.CompleteAt = time.Now()
 	}
 	if logged := string(role) + holder; role != connector.Waiting && logged != m.loggedRole {
 		m.loggedRole = logged
@@ -119,12 +146,13 @@ func (m *Monitor) setRole(role connector.Role, holder string) {
 func (m *Monitor) stopped(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.Role, m.now.Holder = connector.Stopped, ""
+	m.status.Role = connector.Stopped
+	m.status.Holder = ""
 	if err != nil {
-		m.now.Problem = err.Error()
+		m.status.Problem = err.Error()
 		m.log.Error("stopped", "error", err)
 	} else {
-		m.log.Info("stopped", "op", m.now.Op)
+		m.log.Info("stopped", "op", m.status.Op)
 	}
 }
 
@@ -142,14 +170,21 @@ func (m *Monitor) letGo() {
 func (m *Monitor) Failed(cause connector.Cause, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.Errors[cause]++
+	m.status.Errors[cause]++
 	p := &m.problems[sideOf(cause)]
 	if p.cause != cause {
 		*p = problem{cause: cause, since: time.Now()}
 	}
-	p.latest, p.text = time.Now(), strings.ReplaceAll(err.Error(), "\n", "; ")
-	if quiet := time.Since(m.loggedAt[cause]); quiet > remindInterval || !p.logged && quiet > logInterval {
-		m.loggedAt[cause], p.logged = time.Now(), true
+	p.latest = time.Now()
+	p.text = strings.ReplaceAll(err.Error(), "\n", "; ") // a status shows joined errors on one line
+
+	interval := logInterval
+	if p.logged {
+		interval = remindInterval
+	}
+	if time.Since(m.loggedAt[cause]) > interval {
+		m.loggedAt[cause] = time.Now()
+		p.logged = true
 		m.log.Warn("failing, and retrying", "cause", cause, "error", p.text)
 	}
 }
@@ -158,7 +193,7 @@ func (m *Monitor) Failed(cause connector.Cause, err error) {
 func (m *Monitor) Count(cause connector.Cause) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.Errors[cause]++
+	m.status.Errors[cause]++
 }
 
 // Recovered ends the problem of this cause, or of another in the same part of the pipeline.
@@ -179,7 +214,7 @@ func (m *Monitor) clear(s side) {
 func (m *Monitor) SawLog(oldestOp, headOp uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.OldestOp, m.now.HeadOp = oldestOp, headOp
+	m.status.OldestOp, m.status.HeadOp = oldestOp, headOp
 }
 
 // reached notes that the destination has come this far. If that is all that
@@ -187,38 +222,46 @@ func (m *Monitor) SawLog(oldestOp, headOp uint64) {
 func (m *Monitor) reached(feed progress.Feed, s Standing, asOf time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.withheld, m.now.Epoch, m.now.Seq = s.Withheld, feed.Epoch, feed.Seq
-	m.now.Cursor, m.now.Rebuilding = s.Cursor, s.Rebuilding
-	if s.Withheld == "" || m.now.CompleteAt.IsZero() { // a standby, or a new holder, has only the checkpoint to go by
-		m.now.LogID, m.now.Op = cmp.Or(s.LogID, m.now.LogID), s.Op
+	m.notReadyReason = s.NotReadyReason
+	m.status.Epoch = feed.Epoch
+	m.status.Seq = feed.Seq
+	m.status.Cursor = s.Cursor
+	m.status.Rebuilding = s.Rebuilding
+
+	givesEveryChange := s.NotReadyReason == ""
+	hasOnlyTheCheckpoint := m.status.CompleteAt.IsZero() // a standby, or a new holder
+	if givesEveryChange || hasOnlyTheCheckpoint {
+		m.status.LogID = cmp.Or(s.LogID, m.status.LogID)
+		m.status.Op = s.Op
 	}
-	if s.Withheld == "" && asOf.After(m.now.CompleteAt) {
-		m.now.CompleteAt = asOf
+	if givesEveryChange && asOf.After(m.status.CompleteAt) {
+		m.status.CompleteAt = asOf
 	}
 	if asOf.After(m.problems[sinkSide].latest) {
 		m.clear(sinkSide)
 	}
 }
 
-// committed notes a commit, which without messages does not prove that the sink takes any.
+// committed notes a commit. Only one with messages ends a problem of the sink.
 func (m *Monitor) committed(steps []Step, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.now.LastCommit = time.Now()
+	m.status.LastCommit = time.Now()
 	delivered := false
 	for i := range steps {
 		s := &steps[i]
 		if s.hasMessage() {
 			delivered = true
-			m.now.Messages[kindOf(s.Message)]++
+			m.status.Messages[kindOf(s.Message)]++
 		}
 		if s.Completes != "" {
-			m.now.Rebuilds[s.Completes]++
-			m.log.Info("rebuild completed", "reason", s.Completes, "op", m.now.Op)
+			m.status.Rebuilds[s.Completes]++
+			m.log.Info("rebuild completed", "reason", s.Completes, "op", m.status.Op)
 		}
 	}
 	if delivered {
-		m.now.Commits, m.now.CommitTime = m.now.Commits+1, m.now.CommitTime+took
+		m.status.Commits++
+		m.status.CommitTime += took
 		m.clear(sinkSide)
 	}
 }
@@ -227,7 +270,7 @@ func (m *Monitor) committed(steps []Step, took time.Duration) {
 func (m *Monitor) Progress(began time.Time, doing string, done int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if min(time.Since(began), time.Since(m.progressAt)) > logInterval {
+	if time.Since(began) > logInterval && time.Since(m.progressAt) > logInterval {
 		m.progressAt = time.Now()
 		m.log.Info("rebuild in progress", doing, done)
 	}

@@ -69,7 +69,7 @@ type Standing struct {
 	Op         uint64
 	Cursor     iggy.Cursor
 	Rebuilding event.Reason
-	// Withheld says why consumers are not being given every change, if they are
-	// not. The status is then not ready, and its op stands still while its lag grows.
-	Withheld string
+	// NotReadyReason is set while consumers are not being given every change.
+	// The status is then not ready, and its op stands still while its lag grows.
+	NotReadyReason string
 }

@@ -1,5 +1,3 @@
-// Package delivery holds a destination and commits steps to it. It knows
-// nothing of where the steps come from.
 package delivery
 
 import (
@@ -9,29 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"iggybridge/checkpoint/progress"
-	"iggybridge/connector"
-	"iggybridge/connector/event"
 )
-
-// A Step is one message, or none, and the progress that holds once it is
-// stored. A commit can therefore end after any step.
-type Step struct {
-	Message connector.Message
-	After   progress.Progress
-	// AsOf is when the server last had nothing that is newer than this step.
-	AsOf time.Time
-	// Completes is set on the last step of a rebuild.
-	Completes event.Reason
-	// stored, if set, is closed when the step has been committed.
-	stored chan struct{}
-}
-
-// MessageOf encodes an event that has its place in a feed or a route.
-func MessageOf(e *event.Event) connector.Message {
-	return connector.Message{Type: e.Type, ID: e.ID, Epoch: e.Epoch, Seq: e.Seq, Subject: e.Subject, Body: e.Encode()}
-}
-
-func (s Step) hasMessage() bool { return s.Message.Type != "" || s.Message.Subject != "" }
 
 const (
 	// stepBytes is about what a step takes besides its body.
@@ -45,67 +21,84 @@ const (
 // A Queue carries one term's steps from the producer to the writer. Its methods
 // wait while it is full, and do nothing once the term has ended.
 type Queue struct {
-	term context.Context
-	// size bounds the bytes of the steps that wait for the writer.
-	size int64
-	room *semaphore.Weighted
-	sent chan []Step
-	// spare takes emptied slices back to the producer.
+	// ctx ends with the term.
+	ctx context.Context
+	// capacity bounds the bytes of the steps that wait for the writer, and room counts them.
+	capacity int64
+	room     *semaphore.Weighted
+	sent     chan []Step
+	// spare takes emptied slices back to the producer, which saves an allocation for each Send.
 	spare chan []Step
 
+	// These belong to the producer's goroutine.
 	unsent      []Step
 	unsentBytes int64
-	last        Step
+	// lastSent has the progress of the last step that was sent, and no message.
+	lastSent Step
 }
 
-func newQueue(term context.Context, from progress.Progress, size int64) *Queue {
+func newQueue(ctx context.Context, from progress.Progress, capacity int64) *Queue {
 	return &Queue{
-		term: term, size: size, room: semaphore.NewWeighted(size),
-		sent: make(chan []Step, maxSends), spare: make(chan []Step, size/sendBytes/2),
-		last: Step{After: from},
+		ctx:      ctx,
+		capacity: capacity,
+		room:     semaphore.NewWeighted(capacity),
+		sent:     make(chan []Step, maxSends),
+		spare:    make(chan []Step, capacity/sendBytes/2),
+		lastSent: Step{After: from},
 	}
 }
 
 // Put adds a step. The writer may not see it before the next Send.
 func (q *Queue) Put(s Step) {
 	q.unsent = append(q.unsent, s)
-	if q.unsentBytes += stepBytes + int64(len(s.Message.Body)); q.unsentBytes >= sendBytes {
+	q.unsentBytes += stepBytes + int64(len(s.Message.Body))
+	if q.unsentBytes >= sendBytes {
 		q.Send()
 	}
 }
 
 // Send hands the steps that were put to the writer.
 func (q *Queue) Send() {
-	steps, size := q.unsent, min(q.unsentBytes, q.size)
+	steps := q.unsent
 	if len(steps) == 0 {
 		return
 	}
-	q.last = Step{After: steps[len(steps)-1].After, AsOf: steps[len(steps)-1].AsOf}
-	select {
-	case q.unsent = <-q.spare:
-	default:
-		q.unsent = nil
+	size := min(q.unsentBytes, q.capacity) // or else a huge step would wait for ever
+	last := &steps[len(steps)-1]
+	q.lastSent = Step{After: last.After, AsOf: last.AsOf}
+	q.unsent = q.emptySlice()
+	q.unsentBytes = 0
+
+	if err := q.room.Acquire(q.ctx, size); err != nil {
+		return
 	}
-	if q.unsentBytes = 0; q.room.Acquire(q.term, size) == nil {
-		select {
-		case q.sent <- steps:
-		case <-q.term.Done():
-		}
+	select {
+	case q.sent <- steps:
+	case <-q.ctx.Done():
+	}
+}
+
+func (q *Queue) emptySlice() []Step {
+	select {
+	case steps := <-q.spare:
+		return steps
+	default:
+		return nil
 	}
 }
 
 // Flush returns nil once every step that was put has been committed.
 func (q *Queue) Flush() error {
 	q.Send()
-	last := q.last
+	last := q.lastSent
 	last.stored = make(chan struct{})
 	q.Put(last)
 	q.Send()
 	select {
 	case <-last.stored:
 		return nil
-	case <-q.term.Done():
-		return q.term.Err()
+	case <-q.ctx.Done():
+		return q.ctx.Err()
 	}
 }
 
@@ -132,10 +125,12 @@ func (q *Queue) take(ctx context.Context, deadline time.Time) (steps []Step, ope
 			return nil, true
 		}
 	}
-	q.room.Release(min(int64(len(steps)*stepBytes+sizeOf(steps)), q.size))
+	size := int64(len(steps)*stepBytes + sizeOf(steps))
+	q.room.Release(min(size, q.capacity))
 	return steps, open
 }
 
+// recycle gives back a slice that take returned.
 func (q *Queue) recycle(steps []Step) {
 	clear(steps)
 	select {

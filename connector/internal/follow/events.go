@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -19,24 +18,9 @@ import (
 	"iggybridge/internal/base/delay"
 )
 
-// A renderer makes the messages of one kind of destination: events, or keys.
-type renderer interface {
-	// change queues a record of a page, which the position has just passed.
-	change(r iggy.Record, page iggy.Page) error
-	// pause is called after each whole page.
-	pause(after logbuffer.Answer)
-	// prepare is called before a snapshot is listed.
-	prepare(ctx context.Context) error
-	// delivered returns the state that the destination's consumers have at the position.
-	delivered(ctx context.Context) (*mirror.State, error)
-	// snapshot yields all of its messages but the last, which completed returns.
-	snapshot(s *Snapshot) iter.Seq[connector.Message]
-	completed(s *Snapshot) connector.Message
-}
-
-// An eventRenderer makes the feed.
+// An eventRenderer makes the feed. It numbers the events, so it moves the Feed of the publisher's machine.
 type eventRenderer struct {
-	*term
+	publisher *publisher
 	// The feed has stood at quietFeed since quietSince.
 	quietSince time.Time
 	quietFeed  progress.Feed
@@ -44,21 +28,31 @@ type eventRenderer struct {
 
 // number gives e the next place in the feed. Every event passes through here.
 func (r *eventRenderer) number(e event.Event) connector.Message {
-	e.Source, e.LogID = r.cfg.Source, r.Position.LogID
-	r.Feed.Number(&e)
+	m := &r.publisher.machine
+	e.Source = r.publisher.cfg.Source
+	e.LogID = m.Position.LogID
+	m.Feed.Number(&e)
 	return delivery.MessageOf(&e)
 }
 
+// put numbers e, and queues it with the progress that then holds.
+func (r *eventRenderer) put(e event.Event) {
+	message := r.number(e)
+	r.publisher.put(message)
+}
+
 func (r *eventRenderer) change(record iggy.Record, page iggy.Page) error {
+	m := &r.publisher.machine
 	e := event.Change(record)
-	r.Feed.Open()
-	if r.Feed.Seq == 0 {
-		e.SetOpening(r.opening(r.beginsAtOp1(record, page)))
+	m.Feed.Open()
+	if m.Feed.Seq == 0 {
+		beginsAtOp1 := r.beginsAtOp1(record, page)
+		e.SetOpening(m.opening(beginsAtOp1))
 	}
 	if !mirror.CanApply(record) {
-		r.askForMend()
+		r.publisher.askForMend()
 	}
-	r.put(r.number(e))
+	r.put(e)
 	return nil
 }
 
@@ -68,75 +62,114 @@ func (r *eventRenderer) beginsAtOp1(first iggy.Record, page iggy.Page) bool {
 		return true
 	}
 	// Op 1 creates a user, which the feed may not carry.
-	fromEarliest := r.cfg.From == iggy.Earliest && r.Position.Start == 0 && r.Position.Since == 0
+	at := &r.publisher.machine.Position
+	fromEarliest := r.publisher.cfg.From == iggy.Earliest && at.Start == 0 && at.Since == 0
 	return fromEarliest && lastEvicted(page) == 0
 }
 
-// pause sends a heartbeat if the feed had been quiet for long enough when the page was asked for.
-func (r *eventRenderer) pause(after logbuffer.Answer) {
-	if r.Feed != r.quietFeed || r.quietSince.IsZero() {
-		r.quietFeed, r.quietSince = r.Feed, time.Now()
+// pageEnded sends a heartbeat if the feed had been quiet for long enough when the page was asked for.
+func (r *eventRenderer) pageEnded(answer logbuffer.Answer) {
+	m := &r.publisher.machine
+	if m.Feed != r.quietFeed || r.quietSince.IsZero() {
+		r.beginQuiet()
 	}
-	// A feed that owes consumers their state is not complete, and a heartbeat must not be what ends an interrupted snapshot.
-	awaitsMarker := r.Rebuild.Lost != 0 || r.Rebuild.Reason == event.Initial || r.Rebuild.Owed() && r.Feed.Closed
-	complete := r.asOf.Equal(after.AskedAt) && r.state() == following && !awaitsMarker
-	if complete && r.cfg.HeartbeatInterval > 0 && after.AskedAt.Sub(r.quietSince) >= r.cfg.HeartbeatInterval {
-		r.Feed.Open()
-		r.put(r.number(event.Heartbeat{LogID: r.Position.LogID, Op: r.Position.Done, LastSeq: r.Feed.Seq}.Event()))
-		r.quietFeed, r.quietSince = r.Feed, time.Now()
+	interval := r.publisher.cfg.HeartbeatInterval
+	isDue := interval > 0 && answer.AskedAt.Sub(r.quietSince) >= interval
+	caughtUp := r.publisher.asOf.Equal(answer.AskedAt) && m.state() == following
+	// A heartbeat says that the feed is complete. It must not be what ends an interrupted snapshot either.
+	snapshotWasInterrupted := m.Rebuild.Owed() && m.Feed.Closed
+	if !isDue || !caughtUp || m.consumersLackChanges() || snapshotWasInterrupted {
+		return
 	}
+	m.Feed.Open()
+	heartbeat := event.Heartbeat{LogID: m.Position.LogID, Op: m.Position.Done, LastSeq: m.Feed.Seq}
+	r.put(heartbeat.Event())
+	r.beginQuiet()
+}
+
+func (r *eventRenderer) beginQuiet() {
+	r.quietFeed = r.publisher.machine.Feed
+	r.quietSince = time.Now()
 }
 
 func (r *eventRenderer) prepare(context.Context) error { return nil }
 
-// delivered folds the feed from its last snapshot.
+// delivered folds the stored feed from its last snapshot.
 func (r *eventRenderer) delivered(ctx context.Context) (*mirror.State, error) {
-	if r.feed == nil {
+	p := r.publisher
+	if p.follower.storedFeed == nil {
 		return nil, errors.New("it cannot be read back")
 	}
-	if err := r.out.Flush(); err != nil {
+	if err := p.out.Flush(); err != nil {
 		return nil, err
 	}
-	reader := feed.OfSource(r.feed, r.cfg.Source)
-	base, err := feed.Newest(ctx, reader)
+	reader := feed.OfSource(p.follower.storedFeed, p.cfg.Source)
+	fold, err := foldUpTo(ctx, reader, p.machine.Feed)
 	if err != nil {
 		return nil, err
 	}
-	fold, last := entity.NewFold(entity.Scope{}), progress.Feed{}
-	take := func(e feed.Stored) error {
-		if !fold.Place(&e.Event).Ignored() {
-			last = progress.Feed{Epoch: e.Epoch, Seq: cmp.Or(e.Seq, last.Seq)}
-		}
-		return fold.Apply(e.Event, nil)
-	}
-	// Kafka acknowledges a commit a little before it can be read.
-	for from, wait := base.Offset, time.Millisecond; last.Epoch != r.Feed.Epoch || last.Seq < r.Feed.Seq; wait *= 4 {
-		if wait > 2*time.Second {
-			return nil, errors.New("its last events cannot be read")
-		}
-		delay.Sleep(ctx, wait, nil)
-		_, end, err := reader.Offsets(ctx)
-		if err == nil && from < end {
-			err = feed.Read(ctx, reader, from, end, take)
-		}
-		if from = end; err != nil {
-			return nil, err
-		}
-	}
-	if fold.Lost().Has(iggy.Activity) || fold.LogID() != r.Position.LogID {
+	if fold.Lost().Has(iggy.Activity) || fold.LogID() != p.machine.Position.LogID {
 		return nil, errors.New("it does not show the present state exactly")
 	}
 	return fold.State(), nil
 }
 
+// foldUpTo folds a stored feed from its newest snapshot, until it has the event that was committed last.
+func foldUpTo(ctx context.Context, reader connector.FeedReader, committed progress.Feed) (*entity.Fold, error) {
+	base, err := feed.Newest(ctx, reader)
+	if err != nil {
+		return nil, err
+	}
+	fold := entity.NewFold(entity.Scope{})
+	var last progress.Feed
+	take := func(e feed.Stored) error {
+		if verdict := fold.Place(&e.Event); !verdict.Ignored() {
+			last.Epoch = e.Epoch
+			if e.Seq != 0 { // a heartbeat has none
+				last.Seq = e.Seq
+			}
+		}
+		return fold.Apply(e.Event, nil)
+	}
+
+	// Kafka acknowledges a commit a little before it can be read.
+	from := base.Offset
+	for wait := time.Millisecond; last.Epoch != committed.Epoch || last.Seq < committed.Seq; wait *= 4 {
+		if wait > 2*time.Second {
+			return nil, errors.New("its last events cannot be read")
+		}
+		delay.Sleep(ctx, wait, nil)
+		_, end, err := reader.Offsets(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if from < end {
+			if err := feed.Read(ctx, reader, from, end, take); err != nil {
+				return nil, err
+			}
+		}
+		from = end
+	}
+	return fold, nil
+}
+
 func (r *eventRenderer) snapshot(s *Snapshot) iter.Seq[connector.Message] {
 	return func(yield func(connector.Message) bool) {
-		started := event.Started{Reason: r.Rebuild.Reason, LogID: s.LogID, Op: s.Op, Groups: r.Groups.Names(), Lost: r.Rebuild.Lost.Names()}
-		if !yield(r.number(started.Event())) {
+		m := &r.publisher.machine
+		started := event.Started{
+			Reason: m.Rebuild.Reason,
+			LogID:  s.LogID,
+			Op:     s.Op,
+			Groups: m.Groups.Names(),
+			Lost:   m.Rebuild.Lost.Names(),
+		}
+		marker := r.number(started.Event())
+		if !yield(marker) {
 			return
 		}
 		for item := range s.State.Items(iggy.Known, "") {
-			if !yield(r.number(event.Item(item))) {
+			message := r.number(event.Item(item))
+			if !yield(message) {
 				return
 			}
 		}
@@ -144,5 +177,6 @@ func (r *eventRenderer) snapshot(s *Snapshot) iter.Seq[connector.Message] {
 }
 
 func (r *eventRenderer) completed(s *Snapshot) connector.Message {
-	return r.number(event.Completed{LogID: s.LogID, Op: s.Op, Items: s.State.Len()}.Event())
+	completed := event.Completed{LogID: s.LogID, Op: s.Op, Items: s.State.Len()}
+	return r.number(completed.Event())
 }

@@ -15,7 +15,7 @@ import (
 
 // A keyRenderer makes the writes that keep a destination of keys equal to the server.
 type keyRenderer struct {
-	*term
+	publisher *publisher
 	// held and status are what the destination will hold once the queue is empty.
 	held   *mirror.State
 	status connector.StateStatus
@@ -29,17 +29,25 @@ func (r *keyRenderer) change(record iggy.Record, _ iggy.Page) error {
 	}
 	changes, err := r.held.Apply(record)
 	for _, c := range changes {
-		r.put(connector.Message{Subject: c.Subject, Body: c.After})
+		r.publisher.put(connector.Message{Subject: c.Subject, Body: c.After})
 	}
 	return err
 }
 
-func (r *keyRenderer) pause(logbuffer.Answer) {
-	if now := (connector.StateStatus{LogID: r.Position.LogID, Op: r.Position.Done, Syncing: r.Rebuild.Owed()}); r.synced && now != r.status {
-		r.put(r.setStatus(now))
+func (r *keyRenderer) pageEnded(logbuffer.Answer) {
+	m := &r.publisher.machine
+	now := connector.StateStatus{LogID: m.Position.LogID, Op: m.Position.Done, Syncing: m.Rebuild.Owed()}
+	if r.synced && now != r.status {
+		r.putStatus(now)
 	}
 }
 
+func (r *keyRenderer) putStatus(s connector.StateStatus) {
+	message := r.setStatus(s)
+	r.publisher.put(message)
+}
+
+// setStatus notes s, and returns the write that stores it.
 func (r *keyRenderer) setStatus(s connector.StateStatus) connector.Message {
 	r.status = s
 	body, _ := json.Marshal(s) // none of its types can fail
@@ -49,13 +57,13 @@ func (r *keyRenderer) setStatus(s connector.StateStatus) connector.Message {
 func (r *keyRenderer) prepare(ctx context.Context) error {
 	if r.held == nil {
 		r.held = mirror.New(iggy.Known)
-		if err := r.keys.Load(ctx, r.load); err != nil {
+		if err := r.publisher.follower.keys.Load(ctx, r.load); err != nil {
 			r.held = nil
 			return fmt.Errorf("cannot read the keys back: %w", err)
 		}
 	}
 	if r.status.LogID != "" && !r.status.Syncing {
-		r.put(r.setStatus(connector.StateStatus{LogID: r.status.LogID, Op: r.status.Op, Syncing: true}))
+		r.putStatus(connector.StateStatus{LogID: r.status.LogID, Op: r.status.Op, Syncing: true})
 	}
 	return nil
 }
@@ -74,7 +82,8 @@ func (r *keyRenderer) delivered(context.Context) (*mirror.State, error) { return
 
 func (r *keyRenderer) snapshot(s *Snapshot) iter.Seq[connector.Message] {
 	return func(yield func(connector.Message) bool) {
-		if !yield(r.setStatus(connector.StateStatus{LogID: s.LogID, Op: s.Op, Syncing: true})) {
+		syncing := r.setStatus(connector.StateStatus{LogID: s.LogID, Op: s.Op, Syncing: true})
+		if !yield(syncing) {
 			return
 		}
 		for c := range mirror.Diff(r.held, s.State) {
@@ -86,6 +95,7 @@ func (r *keyRenderer) snapshot(s *Snapshot) iter.Seq[connector.Message] {
 }
 
 func (r *keyRenderer) completed(s *Snapshot) connector.Message {
-	r.held, r.synced = s.State, true
+	r.held = s.State
+	r.synced = true
 	return r.setStatus(connector.StateStatus{LogID: s.LogID, Op: s.Op, Syncing: false})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"iggybridge/checkpoint/progress"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/delivery"
 )
@@ -15,8 +14,8 @@ type listing struct {
 	// resourcesOnly leaves out the activity groups. Iggy ends a listing whose
 	// anchor has left a ring that it selects, and the resource ring lasts longer.
 	resourcesOnly bool
-	// lacksResource means that the feed has published no resource record of the history that it lists.
-	lacksResource bool
+	// needsLastResource means that the feed has published no resource record of the history that it lists.
+	needsLastResource bool
 
 	began time.Time
 	stop  func()
@@ -31,8 +30,12 @@ type listing struct {
 // start uses the Groups, LogID and MinHead of q, and calls ended when it is done.
 func (l *listing) start(ctx context.Context, q iggy.Query, monitor *delivery.Monitor, ended func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	l.began, l.done = time.Now(), make(chan struct{})
-	l.stop = func() { cancel(); <-l.done }
+	l.began = time.Now()
+	l.done = make(chan struct{})
+	l.stop = func() {
+		cancel()
+		<-l.done
+	}
 	go func() {
 		defer ended()
 		defer close(l.done)
@@ -40,16 +43,20 @@ func (l *listing) start(ctx context.Context, q iggy.Query, monitor *delivery.Mon
 	}()
 }
 
-// read has the log kept from before the first page, so that the replay needs nothing that Iggy may have evicted.
+// read lists the state. First it has the reader begin to keep the log, so that the replay needs nothing that Iggy may have evicted.
 func (l *listing) read(ctx context.Context, q iggy.Query, listed func(items int)) error {
-	q.From, q.Limit = iggy.Latest, 1
+	q.From = iggy.Latest
+	q.Limit = 1
 	start, err := readOK(ctx, l.source, q)
 	if err != nil {
 		return err
 	}
-	l.snapshot, q.LogID, q.MinHead = newSnapshot(q.Groups, start.Next), start.LogID, start.HeadOp
-	if l.lacksResource {
-		q.MinHead = max(q.MinHead, l.findLastResource(ctx, q))
+	l.snapshot = newSnapshot(q.Groups, start.Next)
+	q.LogID = start.LogID
+	q.MinHead = start.HeadOp
+	if l.needsLastResource {
+		head := l.findLastResource(ctx, q)
+		q.MinHead = max(q.MinHead, head)
 	}
 	if l.resourcesOnly {
 		q.Groups &= iggy.Resource
@@ -64,11 +71,13 @@ func (l *listing) read(ctx context.Context, q iggy.Query, listed func(items int)
 // tells the two apart by meeting this record again, or else it would call
 // another history's resources exact. If this fails, the next snapshot tries again.
 func (l *listing) findLastResource(ctx context.Context, q iggy.Query) (head uint64) {
-	q.From, q.Groups, q.Limit = iggy.Earliest, q.Groups&iggy.Resource, iggy.MaxLimit
+	q.From = iggy.Earliest
+	q.Groups &= iggy.Resource
+	q.Limit = iggy.MaxLimit
 	for {
 		answer, err := l.source.reader.Ask(ctx, q)
 		if err != nil || answer.Status != iggy.OK || answer.Damage != nil {
-			l.snapshot.lastResource = progress.Mark{}
+			l.snapshot.lastResource = noMark
 			return 0
 		}
 		for _, r := range answer.Records {
@@ -78,14 +87,12 @@ func (l *listing) findLastResource(ctx context.Context, q iggy.Query) (head uint
 		if !answer.HasMore || l.snapshot.lastResource.Op >= q.MinHead {
 			return answer.HeadOp
 		}
-		q.From, q.After = "", answer.Next
+		q.From = ""
+		q.After = answer.Next
 	}
 }
 
 func (l *listing) ended() bool {
-	if l == nil {
-		return false
-	}
 	select {
 	case <-l.done:
 		return true

@@ -22,6 +22,7 @@ type mendSchedule struct {
 	// The next may come a pause after the last was tried.
 	triedAt time.Time
 	pause   time.Duration
+	// askedAt is when one was last asked for.
 	askedAt time.Time
 }
 
@@ -46,23 +47,25 @@ func (s *mendSchedule) tried(now time.Time) {
 func (s *mendSchedule) settle() { s.dueAt = time.Time{} }
 
 // askForMend owes the snapshot at once, so that a restart does not forget it, and lets it wait for its turn.
-func (t *term) askForMend() {
-	isOneOffJob := !t.cfg.Until.IsZero()
-	isComingAnyway := t.Rebuild.Owed() && !t.mends.isOwed()
-	if isOneOffJob || isComingAnyway {
+func (p *publisher) askForMend() {
+	mends := &p.follower.mends
+	isNews := !mends.isOwed()
+	isComingAnyway := p.machine.Rebuild.Owed() && isNews
+	if p.cfg.isOneOffJob() || isComingAnyway {
 		return
 	}
-	isNews := !t.mends.isOwed()
-	t.mends.ask(time.Now())
-	t.Rebuild.Owe(event.Requested, 0)
+	mends.ask(time.Now())
+	p.machine.Rebuild.Owe(event.Requested, 0)
 	if isNews {
-		t.cfg.Logger.Warn("readers cannot follow the feed exactly, since it has a hole or a record that this version cannot apply: "+
-			"a snapshot will mend that", "in", time.Until(t.mends.dueAt).Round(time.Second).String())
+		p.cfg.Logger.Warn("readers cannot follow the feed exactly, since it has a hole or a record that this version cannot apply: "+
+			"a snapshot will mend that", "in", time.Until(mends.dueAt).Round(time.Second).String())
 	}
 }
 
 // mendMustWait reports whether the rebuild is owed only as a mend, whose turn has not come.
-func (t *term) mendMustWait() bool {
-	isOnlyAMend := t.Rebuild.Reason == event.Requested && t.state() == following && !t.Feed.Closed && !t.periodicIsDue()
-	return isOnlyAMend && time.Now().Before(t.mends.dueAt)
+func (p *publisher) mendMustWait() bool {
+	m := &p.machine
+	feedFlows := m.state() == following && !m.Feed.Closed
+	isOnlyAMend := m.Rebuild.Reason == event.Requested && feedFlows && !p.periodicIsDue()
+	return isOnlyAMend && time.Now().Before(p.follower.mends.dueAt)
 }

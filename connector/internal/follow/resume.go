@@ -14,15 +14,8 @@ import (
 )
 
 // Begin implements [delivery.Producer].
-func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (_ progress.Progress, err error) {
-	f.keys, f.feed, f.rebuildInterval = t.State, t.Feed, f.cfg.RebuildInterval
-	if f.saved = nil; f.cfg.RebuildWithinRetention && t.Retention > 0 {
-		f.rebuildInterval = min(f.rebuildInterval, t.Retention/2)
-	}
-	if !f.begun {
-		f.begun = true
-		f.warnOfSettings(t)
-	}
+func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (progress.Progress, error) {
+	f.adopt(t)
 
 	newest := t.Checkpoint
 	if t.RolledBack() {
@@ -30,20 +23,17 @@ func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (_ progress.P
 	}
 	m := machine{newest.Progress}
 	if !newest.Exists() {
-		m.Groups, m.Rebuild.Last = f.groups(), time.Now().UTC()
+		m.Groups = f.groups()
+		m.Rebuild.Last = time.Now().UTC()
 	}
-	switch lost := t.Lost || t.RolledBack(); {
-	case f.keys != nil && lost:
-		m.abandon(event.DestinationLost, 0)
-	// Keys may be ahead of their checkpoint, so they are compared with a snapshot.
-	// The log since then matters only to a pipeline that might have to stop in it.
-	case f.keys != nil && (f.cfg.StopOnReset || f.cfg.StopOnUnknown):
-		m.Rebuild.Owe(event.Initial, 0)
-	case f.keys != nil:
-		m.abandon(event.Initial, 0)
-	case !t.Lost && lost && t.Checkpoint.Exists():
+
+	var err error
+	switch {
+	case f.writesKeys():
+		f.oweComparison(t, &m)
+	case t.RolledBack() && !t.Lost && t.Checkpoint.Exists():
 		m = f.afterRollback(ctx, t.Checkpoint, t.Remembered)
-	case lost:
+	case t.RolledBack() || t.Lost:
 		m, err = f.afterMismatch(ctx, t, m)
 	default:
 		f.useKeptPages(ctx, &m)
@@ -51,8 +41,35 @@ func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (_ progress.P
 	return m.Progress, err
 }
 
+// adopt notes what the destination can do in the term that begins.
+func (f *Follower) adopt(t delivery.Takeover) {
+	f.keys = t.State
+	f.storedFeed = t.Feed
+	f.checkpointed = nil
+	f.rebuildInterval = f.cfg.RebuildInterval
+	if f.cfg.RebuildWithinRetention && t.Retention > 0 {
+		f.rebuildInterval = min(f.rebuildInterval, t.Retention/2)
+	}
+	if !f.hasBegun {
+		f.hasBegun = true
+		f.warnOfSettings(t)
+	}
+}
+
+// oweComparison is for keys. They may be ahead of their checkpoint, so each term compares them with a snapshot.
+func (f *Follower) oweComparison(t delivery.Takeover, m *machine) {
+	switch {
+	case t.Lost || t.RolledBack():
+		m.abandon(event.DestinationLost, 0)
+	case f.cfg.StopOnReset || f.cfg.StopOnUnknown:
+		m.Rebuild.Owe(event.Initial, 0) // it keeps its place, since the log from there may hold a reason to stop
+	default:
+		m.abandon(event.Initial, 0)
+	}
+}
+
 func (f *Follower) warnOfSettings(t delivery.Takeover) {
-	if t.Checkpoint.Exists() && f.keys == nil && f.cfg.From != iggy.Current {
+	if t.Checkpoint.Exists() && !f.writesKeys() && f.cfg.From != iggy.Current {
 		f.cfg.Logger.Warn("the checkpoint wins over BRIDGE_START and BRIDGE_SINCE, which apply only to a new feed: to start afresh, "+
 			"use a new stream, topic and BRIDGE_STATE_DIR, or empty the destination and run: iggybridge checkpoint reset "+f.cfg.Name,
 			"op", t.Checkpoint.Position.Done)
@@ -67,10 +84,13 @@ func (f *Follower) warnOfSettings(t delivery.Takeover) {
 // pages end in other places than the holder's did, so it goes on from an earlier cursor.
 func (f *Follower) useKeptPages(ctx context.Context, m *machine) {
 	kept := f.reader.CursorBefore(m.Position.LogID, m.firstNeeded())
-	if kept == "" || m.state() != following || m.Position.Cursor == "" || f.reader.Holds(m.Position.Cursor) {
+	hasCursor := m.state() == following && m.Position.Cursor != ""
+	if kept == "" || !hasCursor || f.reader.Holds(m.Position.Cursor) {
 		return
 	}
-	if answer, _ := f.reader.Ask(ctx, m.query()); answer.Status != iggy.OK && answer.Status != iggy.Reset && answer.Status != iggy.Behind {
+	answer, _ := f.reader.Ask(ctx, m.query()) // a server that fails is no better than one whose history has expired
+	expiredOrFailed := answer.Status != iggy.OK && answer.Status != iggy.Reset && answer.Status != iggy.Behind
+	if expiredOrFailed {
 		m.rereadFrom(kept)
 	}
 }
@@ -81,7 +101,8 @@ func (f *Follower) useKeptPages(ctx context.Context, m *machine) {
 func (f *Follower) afterRollback(ctx context.Context, found, remembered checkpoint.Checkpoint) machine {
 	m := machine{found.Progress}
 	m.Rebuild.Owe(remembered.Rebuild.Reason, remembered.Rebuild.Lost)
-	if found.Feed.Epoch != remembered.Feed.Epoch || found.Position.LogID != remembered.Position.LogID || !f.serverKnows(ctx, remembered) {
+	sameEpoch := found.Feed.Epoch == remembered.Feed.Epoch && found.Position.LogID == remembered.Position.LogID
+	if !sameEpoch || !f.serverKnows(ctx, remembered) {
 		m.loseDestination()
 	}
 	return m
@@ -94,47 +115,66 @@ func (f *Follower) serverKnows(ctx context.Context, c checkpoint.Checkpoint) boo
 		return false
 	}
 	answer, err := f.reader.Ask(ctx, m.query()) // not the pages that were kept, which may be older than a restore
+	if err != nil || answer.Status != iggy.OK {
+		return false
+	}
 	_, _, sameHistory := m.unpublished(answer.Page)
-	return err == nil && answer.Status == iggy.OK && sameHistory
+	return sameHistory
 }
 
 // afterMismatch is for events that do not match the checkpoint. If they only
 // go on past it, so does their epoch. Otherwise the changes after the last one
 // that can be shown to be stored are published again, before a marker.
 func (f *Follower) afterMismatch(ctx context.Context, t delivery.Takeover, m machine) (machine, error) {
-	var tail feedTail
-	if reader := t.Feed; reader != nil {
-		if t.Checkpoint.Exists() { // without one, the source may have been changed since
-			reader = feed.OfSource(reader, f.cfg.Source)
-		}
-		var err error
-		if tail, err = readTail(ctx, reader, m.Feed); err != nil {
-			return m, fmt.Errorf("the destination does not match its checkpoint, and its last events cannot be read: %w", err)
-		}
+	tail, err := f.storedTail(ctx, t, m.Feed)
+	if err != nil {
+		return m, fmt.Errorf("the destination does not match its checkpoint, and its last events cannot be read: %w", err)
 	}
 	if beyond, ok := tail.after(m.Feed); ok && t.Checkpoint.Exists() {
 		f.cfg.Logger.Warn("the destination holds events beyond its checkpoint: going on after those that are this feed's", "epoch", m.Feed.Epoch, "seq", tail.end().Seq)
-		f.saved = new(m.Position)
+		f.checkpointed = new(m.Position)
 		for _, e := range beyond {
 			m.passStored(e)
 		}
 		return m, nil
 	}
 
-	switch last, placed := tail.lastPlaced(); {
-	case placed && tail.endsAt(m.Feed) && m.hasPlace():
-	case placed:
-		m.resumeAfter(last, f.reader.CursorBefore(last.logID, last.op))
-	case m.state() != unplaced:
-	case f.cfg.After != "":
-		m.startAfter(f.cfg.After, micros(f.cfg.Since))
-	default:
-		m.startEarliest(micros(f.cfg.Since))
-	}
+	f.placeAfter(tail, &m)
 	if len(tail) > 0 {
 		m.Feed = tail.end()
 	}
 	m.loseDestination()
 	f.cfg.Logger.Warn("the destination does not match its checkpoint: publishing the changes that Iggy still holds, and then a snapshot", "after_op", m.Position.Done)
 	return m, nil
+}
+
+// storedTail returns the destination's last events, or none if they cannot be read back.
+func (f *Follower) storedTail(ctx context.Context, t delivery.Takeover, saved progress.Feed) (feedTail, error) {
+	reader := t.Feed
+	if reader == nil {
+		return nil, nil
+	}
+	if t.Checkpoint.Exists() { // without one, the source may have been changed since
+		reader = feed.OfSource(reader, f.cfg.Source)
+	}
+	return readTail(ctx, reader, saved)
+}
+
+// placeAfter moves m to the last change that can be shown to be stored.
+func (f *Follower) placeAfter(tail feedTail, m *machine) {
+	if last, found := tail.lastWithOp(); found {
+		isThereAlready := tail.endsAt(m.Feed) && m.hasPlace()
+		if !isThereAlready {
+			m.resumeAfter(last, f.reader.CursorBefore(last.logID, last.op))
+		}
+		return
+	}
+	if m.state() != unplaced {
+		return // the checkpoint is all that there is to go by
+	}
+	if f.cfg.After != "" {
+		m.startAfter(f.cfg.After, micros(f.cfg.Since))
+	} else {
+		m.startEarliest(micros(f.cfg.Since))
+	}
 }

@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,19 +31,24 @@ type Snapshot struct {
 
 // pass notes a record that the snapshot has the effect of.
 func (s *Snapshot) pass(r iggy.Record) {
-	if mark := progress.MarkOf(r); iggy.Resource.Has(iggy.GroupNamed(r.Group)) && s.lastResource.Before(mark) {
+	mark := progress.MarkOf(r)
+	if isResource(r) && s.lastResource.Before(mark) {
 		s.lastResource = mark
 	}
 }
 
 // TakeSnapshot lists the state and makes it exact. It does not retry.
 func TakeSnapshot(ctx context.Context, source connector.Source, groups iggy.Groups) (Snapshot, error) {
-	s := newSnapshot(cmp.Or(groups, iggy.All).WithParents()&iggy.Known, "")
+	if groups == 0 {
+		groups = iggy.All
+	}
+	s := newSnapshot(groups.WithParents()&iggy.Known, "")
 	head, err := s.list(ctx, source, iggy.Query{Groups: s.groups}, func(int) {})
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return s, s.replay(ctx, source, head, noLimit)
+	err = s.replay(ctx, source, head, noLimit)
+	return s, err
 }
 
 // newSnapshot returns an empty one, whose replay begins at from: any cursor
@@ -56,12 +60,14 @@ func newSnapshot(groups iggy.Groups, from iggy.Cursor) Snapshot {
 // list uses the Groups, LogID and MinHead of q. The state moves while it is
 // listed, so the result is exact only after a replay that reaches head.
 func (s *Snapshot) list(ctx context.Context, source connector.Source, q iggy.Query, listed func(items int)) (head uint64, err error) {
-	q.From, q.Limit = iggy.Current, iggy.MaxLimit
-	for more := true; more; {
+	q.From = iggy.Current
+	q.Limit = iggy.MaxLimit
+	for {
 		page, err := readOK(ctx, source, q)
 		if page.Status == iggy.Expired {
 			return 0, errListingExpired
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, err
 		}
 		for _, item := range page.Items {
@@ -69,11 +75,18 @@ func (s *Snapshot) list(ctx context.Context, source connector.Source, q iggy.Que
 				return 0, err
 			}
 		}
-		s.LogID, s.cursor = page.LogID, cmp.Or(s.cursor, page.Next)
-		q.LogID, q.MinHead, q.Token, more = page.LogID, page.HeadOp, page.Token, page.HasMore
+		s.LogID = page.LogID
+		if s.cursor == "" {
+			s.cursor = page.Next
+		}
 		listed(s.State.Len())
+		if !page.HasMore {
+			return page.HeadOp, nil
+		}
+		q.LogID = page.LogID
+		q.MinHead = page.HeadOp
+		q.Token = page.Token
 	}
-	return q.MinHead, nil
 }
 
 // Advance folds the changes up to a later op. After an error the snapshot is of no use.
@@ -87,7 +100,8 @@ func (s *Snapshot) Advance(ctx context.Context, source connector.Source, op uint
 // replay folds the log up to the op limit or its end, from a node that has reached minHead.
 func (s *Snapshot) replay(ctx context.Context, source connector.Source, minHead, limit uint64) error {
 	for {
-		page, err := readOK(ctx, source, iggy.Query{After: s.cursor, Groups: s.groups, Limit: iggy.MaxLimit, LogID: s.LogID, MinHead: minHead})
+		q := iggy.Query{After: s.cursor, Groups: s.groups, Limit: iggy.MaxLimit, LogID: s.LogID, MinHead: minHead}
+		page, err := readOK(ctx, source, q)
 		if err != nil {
 			return err
 		}
@@ -95,26 +109,31 @@ func (s *Snapshot) replay(ctx context.Context, source connector.Source, minHead,
 			if r.Op > limit {
 				s.Op = limit
 				return nil
-			} else if r.Op <= s.Op {
-				continue
+			}
+			if r.Op <= s.Op {
+				continue // folded by an earlier replay
 			}
 			if _, err := s.State.Apply(r); err != nil {
 				return err
 			}
 			s.pass(r)
 		}
-		if s.cursor = page.Next; !page.HasMore {
+		s.cursor = page.Next
+		if !page.HasMore {
 			s.Op = min(page.HeadOp, limit)
 			return nil
 		}
 	}
 }
 
+// readOK fails unless the page is OK and whole.
 func readOK(ctx context.Context, source connector.Source, q iggy.Query) (iggy.Page, error) {
 	page, err := source.Read(ctx, q)
 	switch {
-	case err != nil || page.Status == iggy.OK:
-		return page, cmp.Or(err, page.Damage)
+	case err != nil:
+		return page, err
+	case page.Status == iggy.OK:
+		return page, page.Damage
 	case page.Status == iggy.Reset && page.LogID != q.LogID:
 		return page, errOtherHistory
 	}

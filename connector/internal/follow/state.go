@@ -1,7 +1,6 @@
 package follow
 
 import (
-	"cmp"
 	"time"
 
 	"iggybridge/checkpoint/progress"
@@ -26,6 +25,9 @@ const (
 	awaitingSnapshot state = "awaiting a snapshot"
 )
 
+// noMark names no record.
+var noMark progress.Mark
+
 // A machine is a feed's progress, with the transitions between its states.
 // They read no log and publish nothing.
 type machine struct{ progress.Progress }
@@ -46,10 +48,18 @@ func (m *machine) state() state {
 
 func (m *machine) hasPlace() bool { return m.Position.Scope != progress.Nowhere }
 
+// lost returns the feed's groups whose changes may be missing.
+func (m *machine) lost() iggy.Groups { return m.Rebuild.Lost & m.Groups }
+
+// consumersLackChanges reports whether they need the snapshot that is owed to have the whole state.
+func (m *machine) consumersLackChanges() bool {
+	return m.Rebuild.Lost != 0 || m.Rebuild.Reason == event.Initial
+}
+
 // query asks for what follows the position.
 func (m *machine) query() iggy.Query { return m.Position.Query(m.Groups) }
 
-// startCurrent leads to awaiting.
+// startCurrent leads to awaitingSnapshot.
 func (m *machine) startCurrent() { m.Rebuild.Owe(event.Initial, 0) }
 
 // startEarliest leads to early.
@@ -70,22 +80,19 @@ func (m *machine) startAt(logID string, cursor iggy.Cursor, op uint64) {
 
 // leaveEarly leads from early to following, in a new epoch, which reads all groups from their earliest record.
 func (m *machine) leaveEarly() {
-	at := &m.Position
-	at.Scope, at.Cursor, at.SkipTo, at.Start = progress.Live, "", progress.Mark{}, at.Done
+	m.Position.Scope = progress.Live
+	m.Position.SkipTo = noMark
+	m.rereadFrom("")
 	m.Feed.Closed = true
 }
 
-// learnHistory reports whether this is the first page that the position has met.
-func (m *machine) learnHistory(logID string) (first bool) {
-	if first = m.Position.LogID == ""; first {
-		m.Position.LogID = logID
-	}
-	return first
-}
+// learnHistory is for the first page that the position meets.
+func (m *machine) learnHistory(logID string) { m.Position.LogID = logID }
 
 // endPage moves the cursor over a page whose records have all been passed.
 func (m *machine) endPage(page iggy.Page, skipTo progress.Mark, limit uint64) {
-	m.Position.Cursor, m.Position.SkipTo = page.Next, skipTo
+	m.Position.Cursor = page.Next
+	m.Position.SkipTo = skipTo
 	if !page.HasMore {
 		m.Position.Complete(min(page.HeadOp, limit))
 	}
@@ -96,30 +103,37 @@ func (m *machine) endPage(page iggy.Page, skipTo progress.Mark, limit uint64) {
 // to the resource groups, and then to their earliest record.
 func (m *machine) expire(page iggy.Page) {
 	at := &m.Position
-	switch evicted := lastEvicted(page); {
-	case m.state() != following:
+	if m.state() != following {
 		at.Rewind()
+		return
+	}
+
 	// Reading without a cursor cannot reveal a restore, unless there is a record
 	// to meet again. After a loss of everything, a marker will follow anyway.
-	case at.Cursor != "" && (evicted < at.SkipTo.Op || evicted < at.Done && m.Rebuild.Lost == m.Groups&iggy.Known):
+	evicted := lastEvicted(page)
+	canMeetRecordAgain := evicted < at.SkipTo.Op
+	markerFollowsAnyway := evicted < at.Done && m.Rebuild.Lost == m.Groups&iggy.Known
+	if at.Cursor != "" && (canMeetRecordAgain || markerFollowsAnyway) {
 		m.rereadFrom("")
-	default:
-		at.Seen = max(at.Seen, page.HeadOp) // or else a stale node could supply a snapshot that has expired too
-		m.rescue(iggy.Activity)
-		if at.Cursor == "" || at.SkipTo != (progress.Mark{}) { // which may name an activity record
-			at.Rewind()
-		}
+		return
+	}
+
+	at.Seen = max(at.Seen, page.HeadOp) // or else a stale node could supply a snapshot that has expired too
+	m.rescue(iggy.Activity)
+	if at.Cursor == "" || at.SkipTo != noMark { // which may name an activity record
+		at.Rewind()
 	}
 }
 
 // rereadFrom replaces the cursor with an earlier one, or with none. What has been published is skipped.
 func (m *machine) rereadFrom(cursor iggy.Cursor) {
-	m.Position.Cursor, m.Position.Start = cursor, m.Position.Done
+	m.Position.Cursor = cursor
+	m.Position.Start = m.Position.Done
 }
 
 // firstNeeded returns the op from which on a reader must have every record.
 func (m *machine) firstNeeded() uint64 {
-	if skipTo := m.Position.SkipTo; skipTo != (progress.Mark{}) {
+	if skipTo := m.Position.SkipTo; skipTo != noMark {
 		return skipTo.Op
 	}
 	return m.Position.Done + 1
@@ -127,20 +141,28 @@ func (m *machine) firstNeeded() uint64 {
 
 // rescue leads to rescuing, in a new epoch.
 func (m *machine) rescue(lost iggy.Groups) {
-	m.Position.Scope, m.Feed.Closed = progress.Rescue, true
+	m.Position.Scope = progress.Rescue
+	m.Feed.Closed = true
 	m.Rebuild.Owe(event.Expired, lost&m.Groups)
 }
 
 // opening returns what a change must say if it opens an epoch.
 func (m *machine) opening(beginsAtOp1 bool) event.Opening {
-	o := event.Opening{Reason: m.Rebuild.Reason, Groups: m.Groups, Lost: m.Rebuild.Lost & m.Groups}
+	o := event.Opening{Reason: m.Rebuild.Reason, Groups: m.Groups, Lost: m.lost()}
+	if o.Lost != 0 {
+		return o
+	}
 	opensFeed := m.Feed.PrevEpoch == ""
+	lacksEarlierState := o.Reason == event.Initial || opensFeed && !beginsAtOp1
+	// A start from the earliest record has two epochs: before the activity history begins, and after.
+	followsEarly := !opensFeed && !m.Rebuild.Owed()
 	switch {
-	case o.Lost != 0:
-	case o.Reason == event.Initial, opensFeed && !beginsAtOp1:
-		o.Reason, o.Lost = event.Initial, m.Groups
-	case m.state() == early, !opensFeed && !m.Rebuild.Owed(): // before and after the activity history begins
-		o.Reason, o.Lost = event.Initial, m.Groups&iggy.Activity
+	case lacksEarlierState:
+		o.Reason = event.Initial
+		o.Lost = m.Groups
+	case m.state() == early || followsEarly:
+		o.Reason = event.Initial
+		o.Lost = m.Groups & iggy.Activity
 	case opensFeed:
 		o.Reason = event.Initial
 	}
@@ -154,9 +176,11 @@ func (m *machine) followsOn(page iggy.Page) bool { return lastEvicted(page) <= m
 // skipEvicted moves the position to where a page from the earliest record
 // begins, but not past limit. It leads to rescuing if records are lost that way.
 func (m *machine) skipEvicted(page iggy.Page, limit uint64) {
-	at, evicted := &m.Position, lastEvicted(page)
+	at := &m.Position
+	evicted := lastEvicted(page)
 	if !m.followsOn(page) {
-		if feedBeginsHere := m.state() == early && at.LogID == ""; !feedBeginsHere {
+		feedBeginsHere := m.state() == early && at.LogID == ""
+		if !feedBeginsHere {
 			m.rescue(iggy.Known)
 		}
 		at.Complete(min(evicted, limit))
@@ -165,7 +189,7 @@ func (m *machine) skipEvicted(page iggy.Page, limit uint64) {
 		m.rescue(iggy.Known)
 	}
 	if at.SkipTo.Op <= evicted {
-		at.SkipTo = progress.Mark{}
+		at.SkipTo = noMark
 	}
 }
 
@@ -177,6 +201,9 @@ func (m *machine) missedEvicted(evicted uint64) bool {
 	return carriesEveryResource && last.Checksum != "" && last.Op < evicted && !m.Rebuild.Lost.Has(iggy.Resource)
 }
 
+func isResource(r iggy.Record) bool { return iggy.Resource.Has(iggy.GroupNamed(r.Group)) }
+
+// lastEvicted returns the last op before those that the server retains.
 func lastEvicted(page iggy.Page) uint64 { return max(page.OldestOp, 1) - 1 }
 
 // abandon leads to awaitingSnapshot. A head that is given is one that the snapshot must have reached.
@@ -208,24 +235,17 @@ func (m *machine) returnTo(earlier progress.Position) {
 
 // beginSnapshot leads to following, from the snapshot's op and in a new epoch. The rebuild stays owed.
 func (m *machine) beginSnapshot(s *Snapshot, groups iggy.Groups) {
-	resource := s.lastResource
-	if resource == (progress.Mark{}) && m.Groups == groups {
-		resource = m.Position.Resource
-	}
+	published := m.Position.Resource
 	m.Position = progress.At(s.LogID, s.cursor, s.Op)
-	m.Position.Resource = cmp.Or(resource, m.Position.Resource)
-	m.Groups, m.Feed.Closed = groups, true
-	m.Rebuild.Lost &= groups
-}
-
-// interrupted returns the progress to store in the middle of a snapshot.
-// Whatever follows it opens another epoch, and keys must be compared anew.
-func (m *machine) interrupted(keys bool) progress.Progress {
-	p := m.Progress
-	if p.Feed.Closed = true; keys {
-		p.Position.Abandon()
+	switch {
+	case s.lastResource != noMark:
+		m.Position.Resource = s.lastResource
+	case published != noMark && m.Groups == groups:
+		m.Position.Resource = published
 	}
-	return p
+	m.Groups = groups
+	m.Feed.Closed = true
+	m.Rebuild.Lost &= groups
 }
 
 // endSnapshot settles the rebuild.
@@ -235,37 +255,43 @@ func (m *machine) endSnapshot(now time.Time) { m.Rebuild = progress.Rebuild{Last
 // record that later pages must still skip to. It also notices a server that was
 // restored from a backup to a point that the cursor cannot reveal.
 func (m *machine) unpublished(page iggy.Page) (records []iggy.Record, skipTo progress.Mark, sameHistory bool) {
-	var none progress.Mark
-	records, skipTo = page.Records, m.Position.SkipTo
-	for ; skipTo != none && len(records) > 0; records = records[1:] {
-		if mark := progress.MarkOf(records[0]); mark == skipTo {
-			skipTo = none
+	records = page.Records
+	skipTo = m.Position.SkipTo
+	for skipTo != noMark && len(records) > 0 {
+		mark := progress.MarkOf(records[0])
+		if mark == skipTo {
+			skipTo = noMark
 		} else if !mark.Before(skipTo) {
-			return nil, none, false
+			return nil, noMark, false // the log has gone past where that record was
 		}
+		records = records[1:]
 	}
-	for ; len(records) > 0 && records[0].Op <= m.Position.Done; records = records[1:] {
+	for len(records) > 0 && records[0].Op <= m.Position.Done {
 		if m.wouldHavePublished(records[0]) {
-			return nil, none, false
+			return nil, noMark, false
 		}
+		records = records[1:]
 	}
-	return records, skipTo, skipTo == none || page.HasMore
+	logEndsWithoutIt := skipTo != noMark && !page.HasMore
+	return records, skipTo, !logEndsWithoutIt
 }
 
 // wouldHavePublished is for a record that comes after the last one that was
 // published, at an op up to which the feed is complete. If the feed would have
 // carried it, then it was not there before.
 func (m *machine) wouldHavePublished(r iggy.Record) bool {
-	at, group := &m.Position, iggy.GroupNamed(r.Group)
-	if m.state() == following && group != 0 && r.Op > at.Start {
+	at := &m.Position
+	isKnownGroup := iggy.GroupNamed(r.Group) != 0
+	if m.state() == following && isKnownGroup && r.Op > at.Start {
 		return true
 	}
-	return iggy.Resource.Has(group) && at.Resource != progress.Mark{} && at.Resource.Before(progress.MarkOf(r))
+	return isResource(r) && at.Resource != noMark && at.Resource.Before(progress.MarkOf(r))
 }
 
 // passStored moves over an event that the destination holds beyond the checkpoint.
 func (m *machine) passStored(e storedEvent) {
-	if m.Feed.Seq = e.seq; e.kind == event.KindChange && m.hasPlace() {
+	m.Feed.Seq = e.seq
+	if e.kind == event.KindChange && m.hasPlace() {
 		m.Position.Pass(e.record())
 	}
 }

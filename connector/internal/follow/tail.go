@@ -35,12 +35,16 @@ func parseStored(e *event.Event) (_ storedEvent, ok bool) {
 		return stored, true
 	case event.KindChange:
 		r, err := iggy.ParseRecord(e.Data)
-		stored.op, stored.ordinal, stored.checksum, stored.group = r.Op, r.Ordinal, r.Checksum, r.Group
+		stored.op = r.Op
+		stored.ordinal = r.Ordinal
+		stored.checksum = r.Checksum
+		stored.group = r.Group
 		return stored, err == nil
 	case event.KindStarted, event.KindCompleted, event.KindHeartbeat:
 		var data event.Heartbeat // the markers have its op
 		err := json.Unmarshal(e.Data, &data)
-		stored.op, stored.seq = data.Op, max(e.Seq, data.LastSeq)
+		stored.op = data.Op
+		stored.seq = max(e.Seq, data.LastSeq)
 		return stored, err == nil
 	}
 	return stored, false
@@ -65,12 +69,13 @@ func readTail(ctx context.Context, feed connector.FeedReader, saved progress.Fee
 		if err != nil || from == first {
 			return tail, err
 		}
-		if _, placed := tail.lastPlaced(); !placed {
+		if _, found := tail.lastWithOp(); !found {
 			continue
 		}
 		inSavedEpoch := tail[0].epoch == saved.Epoch
 		reachesSaved := inSavedEpoch && tail[0].seq <= saved.Seq+1
-		if tail.holds(saved) || distance >= farthestSearch && (reachesSaved || !inSavedEpoch) {
+		searchedEnough := distance >= farthestSearch && (reachesSaved || !inSavedEpoch)
+		if tail.holds(saved) || searchedEnough {
 			return tail, nil
 		}
 	}
@@ -79,7 +84,11 @@ func readTail(ctx context.Context, feed connector.FeedReader, saved progress.Fee
 func readTailFrom(ctx context.Context, reader connector.FeedReader, from, end int64) (tail feedTail, err error) {
 	var sequence event.Sequence
 	err = feed.Read(ctx, reader, from, end, func(e feed.Stored) error {
-		if stored, ok := parseStored(&e.Event); ok && !sequence.Observe(&e.Event).Ignored() {
+		stored, ok := parseStored(&e.Event)
+		if !ok {
+			return nil
+		}
+		if verdict := sequence.Observe(&e.Event); !verdict.Ignored() {
 			tail = append(tail, stored)
 		}
 		return nil
@@ -92,8 +101,8 @@ func (t feedTail) holds(saved progress.Feed) bool {
 	return slices.ContainsFunc(t, func(e storedEvent) bool { return e.epoch == saved.Epoch && e.seq == saved.Seq })
 }
 
-// lastPlaced returns the last event that names an op.
-func (t feedTail) lastPlaced() (_ storedEvent, found bool) {
+// lastWithOp returns the last event that names an op.
+func (t feedTail) lastWithOp() (_ storedEvent, found bool) {
 	for _, e := range slices.Backward(t) {
 		if e.op > 0 {
 			return e, true
@@ -103,7 +112,8 @@ func (t feedTail) lastPlaced() (_ storedEvent, found bool) {
 }
 
 func (t feedTail) end() progress.Feed {
-	return progress.Feed{Epoch: t[len(t)-1].epoch, Seq: t[len(t)-1].seq}
+	last := t[len(t)-1]
+	return progress.Feed{Epoch: last.epoch, Seq: last.seq}
 }
 
 func (t feedTail) endsAt(f progress.Feed) bool {
@@ -116,7 +126,8 @@ func (t feedTail) after(saved progress.Feed) (beyond feedTail, ok bool) {
 	next := saved.Seq + 1
 	for _, e := range t {
 		if e.epoch == saved.Epoch && e.seq == next && e.kind != event.KindHeartbeat {
-			beyond, next = append(beyond, e), next+1
+			beyond = append(beyond, e)
+			next++
 		}
 	}
 	return beyond, t.endsAt(progress.Feed{Epoch: saved.Epoch, Seq: next - 1})
