@@ -1,6 +1,8 @@
 // Package client reads Apache Iggy's metadata change log over HTTP: it logs in,
 // asks for pages, checks them, and chooses among the nodes of a cluster.
 // It does not retry a failure: that is the caller's policy.
+//
+// Make one [Client] for a cluster, and take a [Reader] from it for each cursor.
 package client
 
 import (
@@ -15,6 +17,11 @@ import (
 	"time"
 
 	"iggybridge/internal/base/tlsreload"
+)
+
+const (
+	defaultTimeout     = 10 * time.Second
+	defaultMaxResponse = 64 << 20
 )
 
 // Credentials are a user name and password, or a personal access token. The
@@ -34,7 +41,8 @@ type Config struct {
 	Timeout time.Duration
 	// MaxResponse bounds one answer, in bytes. The default is 64 MiB.
 	MaxResponse int64
-	TLS         *tls.Config
+	// TLS is for nodes whose address begins with https. The default trusts the system's authorities.
+	TLS *tls.Config
 	// Logger is told when a reader moves to another node, and when one of several nodes refuses the client.
 	// The default is [slog.Default].
 	Logger *slog.Logger
@@ -57,8 +65,7 @@ func NewClient(cfg Config) (*Client, error) {
 		refusalLog = slog.New(slog.DiscardHandler) // the caller gets the refusal as an error
 	}
 	for i, address := range cfg.Nodes {
-		u, err := url.Parse(address)
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		if !isNodeAddress(address) {
 			return nil, fmt.Errorf("the address of Iggy node %d must look like http://host:port, without credentials", i+1)
 		}
 		c.nodes = append(c.nodes, &node{
@@ -66,18 +73,28 @@ func NewClient(cfg Config) (*Client, error) {
 			http:        newHTTPClient(cfg),
 			refusals:    refusals{log: refusalLog.With("node", address)},
 			credentials: cfg.Credentials,
-			maxResponse: cmp.Or(cfg.MaxResponse, 64<<20),
+			maxResponse: cmp.Or(cfg.MaxResponse, defaultMaxResponse),
 			loginTurn:   make(chan struct{}, 1),
 		})
 	}
 	return c, nil
 }
 
+func isNodeAddress(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	hasExtras := u.User != nil || u.RawQuery != "" || u.Fragment != ""
+	return isHTTP && u.Host != "" && !hasExtras
+}
+
 func newHTTPClient(cfg Config) *http.Client {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true) // with HTTP/2, a connection that has failed stays in use while any request is on it
 	return &http.Client{
-		Timeout: cmp.Or(cfg.Timeout, 10*time.Second),
+		Timeout: cmp.Or(cfg.Timeout, defaultTimeout),
 		Transport: tlsreload.NewTransport(&http.Transport{
 			Proxy:                  http.ProxyFromEnvironment,
 			TLSClientConfig:        cfg.TLS,

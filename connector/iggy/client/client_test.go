@@ -155,7 +155,8 @@ func TestAReaderLeavesAStaleHead(t *testing.T) {
 	sim.Node(0).Freeze()
 	sim.CreateStream("second")
 	for deadline := time.Now().Add(time.Minute); len(mustRead(t, reader, q, iggy.OK).Records) == 0; {
-		if reader.surveyedAt = (time.Time{}); time.Now().After(deadline) {
+		reader.surveyedAt = time.Time{}
+		if time.Now().After(deadline) {
 			t.Fatal("it stayed with the frozen node")
 		}
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -19,62 +20,91 @@ const (
 	idWrongToken        = 53
 )
 
-// An APIError is an answer with another HTTP status than 200.
-type APIError struct {
-	HTTPStatus int
-	// ID and Reason are Iggy's own. They are zero if something else answered.
-	ID     int
-	Reason string
-
+// An apiError is an answer with another HTTP status than 200.
+type apiError struct {
+	status int
+	// id and reason are Iggy's own. They are zero if something else answered.
+	id     int
+	reason string
+	// cure is set if only an operator can help.
 	cure string
 }
 
 // newAPIError keeps secrets out of the reason, should the answer echo them.
-func newAPIError(status int, body []byte, secrets ...string) *APIError {
+func newAPIError(status int, body []byte, secrets ...string) *apiError {
 	var answer struct {
 		ID     int    `json:"id"`
 		Reason string `json:"reason"`
 	}
 	_ = json.Unmarshal(body, &answer) // a proxy's error page leaves both zero
-	for _, secret := range secrets {
-		if secret != "" {
-			quoted, _ := json.Marshal(secret)
-			answer.Reason = strings.NewReplacer(secret, "***", strings.Trim(string(quoted), `"`), "***").Replace(answer.Reason)
-		}
+	return &apiError{
+		status: status,
+		id:     answer.ID,
+		reason: fmt.Sprintf("%.200s", redact(answer.Reason, secrets)),
+		cure:   cureOfRefusal(status, answer.ID, body),
 	}
-	e := &APIError{HTTPStatus: status, ID: answer.ID, Reason: fmt.Sprintf("%.200s", answer.Reason)}
-	switch {
-	case e.ID == idWrongPassword:
-		e.cure = "wrong credentials: check the user name and password (BRIDGE_IGGY_USERNAME, BRIDGE_IGGY_PASSWORD)"
-	case e.ID == idWrongToken:
-		e.cure = "wrong credentials: the personal access token (BRIDGE_IGGY_TOKEN) is unknown or has expired"
-	case e.ID == idInactiveUser:
-		e.cure = "the user is deactivated: have it made active again, which does not bring back its tokens, or use another user's credentials"
-	case e.ID == idMissingPermission:
-		e.cure = "missing permission: use root, or give the user the global manage_servers permission"
-	case status == http.StatusNotFound && !bytes.Contains(body, []byte("<")):
-		e.cure = "the server has no metadata change log: it needs Iggy 0.10 or newer, at its HTTP address (BRIDGE_IGGY_URL), and a gateway before it must pass every path on"
-	}
-	return e
 }
 
-func (e *APIError) Error() string {
-	text := fmt.Sprintf("HTTP %d", e.HTTPStatus)
-	if e.Reason != "" {
-		text += fmt.Sprintf(" %q", e.Reason)
+// redact hides each secret, as it is and as JSON writes it.
+func redact(text string, secrets []string) string {
+	for _, secret := range secrets {
+		if secret == "" {
+			continue
+		}
+		quoted, _ := json.Marshal(secret) // a string cannot fail
+		escaped := strings.Trim(string(quoted), `"`)
+		text = strings.NewReplacer(secret, "***", escaped, "***").Replace(text)
+	}
+	return text
+}
+
+// cureOfRefusal returns "" for an answer that is no refusal.
+func cureOfRefusal(status, id int, body []byte) string {
+	switch id {
+	case idWrongPassword:
+		return "wrong credentials: check the user name and password (BRIDGE_IGGY_USERNAME, BRIDGE_IGGY_PASSWORD)"
+	case idWrongToken:
+		return "wrong credentials: the personal access token (BRIDGE_IGGY_TOKEN) is unknown or has expired"
+	case idInactiveUser:
+		return "the user is deactivated: have it made active again, which does not bring back its tokens, or use another user's credentials"
+	case idMissingPermission:
+		return "missing permission: use root, or give the user the global manage_servers permission"
+	}
+	isProxysPage := bytes.Contains(body, []byte("<"))
+	if status == http.StatusNotFound && !isProxysPage {
+		return "the server has no metadata change log: it needs Iggy 0.10 or newer, at its HTTP address (BRIDGE_IGGY_URL), and a gateway before it must pass every path on"
+	}
+	return ""
+}
+
+func (e *apiError) Error() string {
+	text := fmt.Sprintf("HTTP %d", e.status)
+	if e.reason != "" {
+		text += fmt.Sprintf(" %q", e.reason)
 	}
 	switch {
 	case e.cure != "":
 		return e.cure + " (" + text + ")"
-	case e.ID == idInvalidQuery:
+	case e.id == idInvalidQuery:
 		return text + ": if the start (BRIDGE_START) is a cursor, check that it is one that Iggy issued"
-	case e.HTTPStatus/100 == 3:
+	case e.status/100 == 3:
 		return text + ": redirects are not followed, so give the node's own address"
-	case e.ID == 0 && e.Reason == "" && e.HTTPStatus != http.StatusUnauthorized:
+	case e.id == 0 && e.reason == "" && e.status != http.StatusUnauthorized:
 		return text + ", without Iggy's own error: a proxy or gateway may have answered in its place"
 	}
 	return text
 }
 
 // Is makes [iggy.ErrRefused] match.
-func (e *APIError) Is(target error) bool { return target == iggy.ErrRefused && e.cure != "" }
+func (e *apiError) Is(target error) bool { return target == iggy.ErrRefused && e.cure != "" }
+
+func isUnauthorized(err error) bool {
+	api, ok := errors.AsType[*apiError](err)
+	return ok && api.status == http.StatusUnauthorized
+}
+
+// A loneRefusalError is one node's refusal, while another may only be starting.
+// It does not unwrap, so that callers do not take it for [iggy.ErrRefused] and give up.
+type loneRefusalError struct{ refusal error }
+
+func (e loneRefusalError) Error() string { return e.refusal.Error() }

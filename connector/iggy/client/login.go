@@ -1,13 +1,13 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +20,7 @@ var errLoginNotHonoured = errors.New("the login succeeded, but its token was ref
 
 const longestPause = 30 * time.Second
 
-// A refusals remembers that a node turns the client away. Each login costs Iggy an Argon2 hash, so
+// refusals remembers that a node turns the client away. Each login costs Iggy an Argon2 hash, so
 // while another node serves, this one is asked less and less often.
 type refusals struct {
 	log *slog.Logger
@@ -39,10 +39,12 @@ func (r *refusals) note(err error) {
 			r.log.Warn("an Iggy node refuses the bridge, and cannot stand in for another", "error", err)
 		}
 		r.pause = min(2*max(r.pause, surveyInterval), longestPause)
-		r.until = time.Now().Add(r.pause - rand.N(r.pause/4))
+		jitter := rand.N(r.pause / 4)
+		r.until = time.Now().Add(r.pause - jitter)
 	case err == nil && r.pause > 0:
 		r.log.Info("the Iggy node accepts the bridge again")
-		r.pause, r.until = 0, time.Time{}
+		r.pause = 0
+		r.until = time.Time{}
 	}
 }
 
@@ -61,10 +63,11 @@ func (n *node) bearer(ctx context.Context, refused string) (token string, fresh 
 	case <-ctx.Done():
 		return "", false, ctx.Err()
 	}
-	if fresh = n.token == "" || n.token == refused; fresh {
-		n.token, err = n.login(ctx)
+	if n.token != "" && n.token != refused {
+		return n.token, false, nil
 	}
-	return n.token, fresh, err
+	n.token, err = n.login(ctx)
+	return n.token, true, err
 }
 
 func (n *node) login(ctx context.Context) (string, error) {
@@ -72,15 +75,22 @@ func (n *node) login(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	path, fields := "/users/login", map[string]string{"username": credentials.Username, "password": credentials.Password}
+	path := "/users/login"
+	fields := map[string]string{"username": credentials.Username, "password": credentials.Password}
 	if credentials.Token != "" {
-		path, fields = "/personal-access-tokens/login", map[string]string{"token": credentials.Token}
+		path = "/personal-access-tokens/login"
+		fields = map[string]string{"token": credentials.Token}
 	}
-	request, err := json.Marshal(fields)
+	payload, err := json.Marshal(fields)
 	if err != nil {
 		return "", err
 	}
-	body, err := n.call(ctx, http.MethodPost, path, "", request, credentials.Password, credentials.Token)
+	body, err := n.call(ctx, request{
+		method:  http.MethodPost,
+		path:    path,
+		payload: payload,
+		secrets: []string{credentials.Password, credentials.Token},
+	})
 	if err != nil {
 		return "", err
 	}
@@ -89,12 +99,14 @@ func (n *node) login(ctx context.Context) (string, error) {
 			Token string `json:"token"`
 		} `json:"access_token"`
 	}
-	if json.Unmarshal(body, &answer) != nil || answer.AccessToken.Token == "" || !isHeaderValue(answer.AccessToken.Token) {
+	err = json.Unmarshal(body, &answer)
+	token := answer.AccessToken.Token
+	if err != nil || token == "" || !isHeaderValue(token) {
 		return "", errors.New("the answer holds no access token: is this Iggy's HTTP address?")
 	}
-	return answer.AccessToken.Token, nil
+	return token, nil
 }
 
 func isHeaderValue(text string) bool {
-	return !bytes.ContainsFunc([]byte(text), func(r rune) bool { return r <= ' ' || r > '~' })
+	return !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,94 +28,128 @@ type node struct {
 // passingBehindLimit is how long a node that has all the ops may answer Behind to a page of a listing.
 const passingBehindLimit = 3 * time.Second
 
-// read asks for one page.
+// read asks for one page, and holds it to the history and the head that q demands.
 func (n *node) read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
-	page, err := n.readOnce(ctx, q)
-	began := time.Now()
-	for wait := 5 * time.Millisecond; err == nil && behindInPassing(q, page) && time.Since(began) < passingBehindLimit; wait = min(2*wait, 200*time.Millisecond) {
-		select {
-		case <-time.After(wait):
-			page, err = n.readOnce(ctx, q)
-		case <-ctx.Done():
-			err = ctx.Err()
-		}
-	}
+	page, err := n.readPastBehind(ctx, q)
 	n.refusals.note(err)
-	if err = cmp.Or(err, page.Damage); err != nil {
-		// The node's name may lead elsewhere by now, which only a new connection finds out.
-		n.http.CloseIdleConnections()
-		err = fmt.Errorf("iggy %s: %w", n.url, err)
+	if err != nil {
+		return iggy.Page{}, n.failed(err)
+	}
+	if page.Damage != nil {
+		page.Damage = n.failed(page.Damage)
+		page.Next = q.After
 	}
 	switch {
-	case err != nil && page.Damage == nil:
-		return iggy.Page{}, err
 	case page.Status == iggy.OK && q.LogID != "" && page.LogID != q.LogID:
 		return iggy.Page{Status: iggy.Reset, LogID: page.LogID, HeadOp: page.HeadOp}, nil
 	case page.Status == iggy.OK && page.HeadOp < q.MinHead:
 		return iggy.Page{Status: iggy.Behind, LogID: page.LogID, HeadOp: page.HeadOp}, nil
-	case err != nil:
-		page.Next, page.Damage = q.After, err
 	}
 	return page, nil
 }
 
-// behindInPassing tells the Behind of a healthy node, whose table of clients runs ahead of its state for a moment,
-// from that of a node that was restored. The earlier pages of a listing do not describe that one, even once it has caught up.
-func behindInPassing(q iggy.Query, p iggy.Page) bool {
-	return q.From == iggy.Current && p.Status == iggy.Behind && (q.Token == "" || q.MinHead > 0) &&
-		p.LogID != "" && p.LogID == cmp.Or(q.LogID, p.LogID) && p.HeadOp >= q.MinHead
+// failed names the node in err, and drops its idle connections: its name may
+// lead elsewhere by now, which only a new connection finds out.
+func (n *node) failed(err error) error {
+	n.http.CloseIdleConnections()
+	return fmt.Errorf("iggy %s: %w", n.url, err)
 }
 
-// readOnce logs in again if a token that it had before is refused.
+// readPastBehind asks again for as long as the node is behind only in passing.
+func (n *node) readPastBehind(ctx context.Context, q iggy.Query) (iggy.Page, error) {
+	page, err := n.readOnce(ctx, q)
+	deadline := time.Now().Add(passingBehindLimit)
+	wait := 5 * time.Millisecond
+	for err == nil && behindInPassing(q, page) && time.Now().Before(deadline) {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return iggy.Page{}, ctx.Err()
+		}
+		page, err = n.readOnce(ctx, q)
+		wait = min(2*wait, 200*time.Millisecond)
+	}
+	return page, err
+}
+
+// behindInPassing reports whether a healthy node has answered a listing with Behind,
+// because its table of clients runs ahead of its state for a moment. A node that was
+// restored is another matter: the listing's earlier pages do not describe it, even once it has caught up.
+func behindInPassing(q iggy.Query, p iggy.Page) bool {
+	if q.From != iggy.Current || p.Status != iggy.Behind {
+		return false
+	}
+	canTellARestore := q.Token == "" || q.MinHead > 0
+	sameHistory := p.LogID != "" && (q.LogID == "" || q.LogID == p.LogID)
+	return canTellARestore && sameHistory && p.HeadOp >= q.MinHead
+}
+
 func (n *node) readOnce(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 	query, err := q.Encode()
 	if err != nil {
 		return iggy.Page{}, err
 	}
-	for refused := ""; ; {
+	body, err := n.get(ctx, "/metadata/changes?"+query)
+	if err != nil {
+		return iggy.Page{}, err
+	}
+	page, err := q.ParseAnswer(body)
+	if err != nil {
+		return iggy.Page{}, fmt.Errorf("the answer is not a page of the change log: %w", err)
+	}
+	return page, nil
+}
+
+// get logs in again, once, if a token that it had before is refused.
+func (n *node) get(ctx context.Context, path string) ([]byte, error) {
+	var refused string
+	for {
 		token, fresh, err := n.bearer(ctx, refused)
 		if err != nil {
-			return iggy.Page{}, fmt.Errorf("logging in: %w", err)
+			return nil, fmt.Errorf("logging in: %w", err)
 		}
-		body, err := n.call(ctx, http.MethodGet, "/metadata/changes?"+query, token, nil, token)
-		if api, ok := errors.AsType[*APIError](err); ok && api.HTTPStatus == http.StatusUnauthorized {
-			if fresh || refused != "" {
-				return iggy.Page{}, fmt.Errorf("%w (%w)", errLoginNotHonoured, err)
-			}
-			refused = token
-			continue
-		} else if err != nil {
-			return iggy.Page{}, err
+		body, err := n.call(ctx, request{method: http.MethodGet, path: path, bearer: token, secrets: []string{token}})
+		if !isUnauthorized(err) {
+			return body, err
 		}
-		page, err := q.ParseAnswer(body)
-		if err != nil {
-			return iggy.Page{}, fmt.Errorf("the answer is not a page of the change log: %w", err)
+		if fresh || refused != "" {
+			return nil, fmt.Errorf("%w (%w)", errLoginNotHonoured, err)
 		}
-		return page, nil
+		refused = token
 	}
 }
 
-func (n *node) call(ctx context.Context, method, path, bearer string, payload []byte, secrets ...string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, n.url+path, bytes.NewReader(payload))
+// A request is one call of Iggy's API.
+type request struct {
+	method, path string
+	bearer       string
+	payload      []byte // JSON, or nil
+	// secrets are kept out of an error, should the answer echo them.
+	secrets []string
+}
+
+func (n *node) call(ctx context.Context, r request) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, r.method, n.url+r.path, bytes.NewReader(r.payload))
 	if err != nil {
 		return nil, err
 	}
-	if bearer != "" {
-		req.Header.Set("Authorization", "Bearer "+bearer)
+	if r.bearer != "" {
+		req.Header.Set("Authorization", "Bearer "+r.bearer)
 	}
-	if payload != nil {
+	if r.payload != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	resp, err := n.http.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return nil, explain(req, failed.Err) // without the URL, whose cursor would make each report look new
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 	if resp.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // the status says enough if this fails
-		return nil, nameProxy(req, newAPIError(resp.StatusCode, body, secrets...))
+		return nil, nameProxy(req, newAPIError(resp.StatusCode, body, r.secrets...))
 	}
 	return n.readBody(resp)
 }
@@ -125,23 +158,29 @@ func (n *node) readBody(resp *http.Response) ([]byte, error) {
 	// Chunks are joined only at the end, so that an endless answer costs no
 	// more memory than the limit. One of known length takes a single chunk.
 	var chunks [][]byte
-	for total := int64(0); max(total, resp.ContentLength) <= n.maxResponse; {
+	var total int64
+	for max(total, resp.ContentLength) <= n.maxResponse {
 		size := min(total+4<<10, 256<<10)
 		if resp.ContentLength >= 0 {
-			size = resp.ContentLength + 1
+			size = resp.ContentLength + 1 // one more, to meet the end
 		}
 		chunk := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
 		read, err := io.CopyN(chunk, resp.Body, size)
-		chunks, total = append(chunks, chunk.Bytes()), total+read
-		switch {
-		case err == nil || total > n.maxResponse:
-		case !errors.Is(err, io.EOF):
-			return nil, fmt.Errorf("reading the answer: %w", err)
-		case len(chunks) == 1:
-			return chunks[0], nil
-		default:
-			return bytes.Join(chunks, nil), nil
+		chunks = append(chunks, chunk.Bytes())
+		total += read
+		if total > n.maxResponse {
+			break
 		}
+		if err == nil {
+			continue
+		}
+		if !errors.Is(err, io.EOF) {
+			return nil, fmt.Errorf("reading the answer: %w", err)
+		}
+		if len(chunks) == 1 {
+			return chunks[0], nil
+		}
+		return bytes.Join(chunks, nil), nil
 	}
 	return nil, fmt.Errorf("the answer is larger than %d bytes: if it is really Iggy's, raise BRIDGE_IGGY_MAX_RESPONSE", n.maxResponse)
 }

@@ -46,7 +46,8 @@ func TestASpareNodeThatRefusesIsWarnedOfAndLeftAloneUntilItIsNeeded(t *testing.T
 	}
 	pause.until = time.Now().Add(time.Hour)
 	reader.surveyedAt = time.Time{}
-	if mustRead(t, reader, latest, iggy.OK); len(reader.surveying) > 0 || spare.Node(0).Logins() != 1 {
+	mustRead(t, reader, latest, iggy.OK)
+	if len(reader.surveying) > 0 || spare.Node(0).Logins() != 1 {
 		t.Errorf("the spare node was asked again, and has checked %d logins", spare.Node(0).Logins())
 	}
 	if text := log.String(); strings.Count(text, "level=WARN") != 1 || !strings.Contains(text, spare.URLs()[0]) || !strings.Contains(text, "BRIDGE_IGGY_PASSWORD") {
@@ -55,7 +56,8 @@ func TestASpareNodeThatRefusesIsWarnedOfAndLeftAloneUntilItIsNeeded(t *testing.T
 
 	spare.SetPassword(iggytest.Password)
 	sim.Node(0).SetDown(true)
-	if mustRead(t, reader, latest, iggy.OK); pause.paused() {
+	mustRead(t, reader, latest, iggy.OK)
+	if pause.paused() {
 		t.Error("the pause outlasted a good answer")
 	}
 }

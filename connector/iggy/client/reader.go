@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,14 +35,6 @@ type Reader struct {
 	surveyedAt time.Time
 }
 
-type answer struct {
-	node *node
-	page iggy.Page
-	err  error
-}
-
-func (a answer) is(status iggy.Status) bool { return a.err == nil && a.page.Status == status }
-
 // Reader returns a new reader.
 func (c *Client) Reader() *Reader {
 	return &Reader{
@@ -71,7 +62,8 @@ func (r *Reader) Read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 		heads = r.surveyed()
 	}
 
-	asked, answers := time.Now(), r.gather(ctx, q)
+	asked := time.Now()
+	answers := r.gather(ctx, q)
 	best := slices.MinFunc(answers, func(a, b answer) int { return compare(q, a, b) })
 	if !best.is(iggy.OK) {
 		return r.verdict(answers, asked)
@@ -79,18 +71,23 @@ func (r *Reader) Read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 	r.move(best.node, "it serves the cursor best")
 	r.doubtSince = time.Time{}
 
-	newest := best.page.HeadOp
+	page := best.page
+	newest := page.HeadOp
 	for _, head := range heads {
-		if head.is(iggy.OK) && head.page.LogID == best.page.LogID && head.page.HeadOp > newest {
-			newest = head.page.HeadOp
-			r.move(head.node, "it is ahead")
-			best.page.HasMore = best.page.HasMore || q.After != ""
+		isAhead := head.is(iggy.OK) && head.page.LogID == page.LogID && head.page.HeadOp > newest
+		if !isAhead {
+			continue
+		}
+		newest = head.page.HeadOp
+		r.move(head.node, "it is ahead")
+		if q.After != "" {
+			page.HasMore = true
 		}
 	}
 	if surveyDue {
 		r.survey(ctx)
 	}
-	return best.page, nil
+	return page, nil
 }
 
 func (r *Reader) move(to *node, why string) {
@@ -102,84 +99,75 @@ func (r *Reader) move(to *node, why string) {
 
 // gather asks the current node and, if that one is slow or cannot serve q, all
 // the others at once. One OK is enough, except where the nodes must be compared.
-func (r *Reader) gather(ctx context.Context, q iggy.Query) (answers []answer) {
-	nodes, first, arrived := r.client.nodes, r.current, make(chan answer, len(r.client.nodes))
+func (r *Reader) gather(ctx context.Context, q iggy.Query) []answer {
+	nodes := r.client.nodes
 	if len(nodes) == 1 {
-		ask(ctx, first, q, arrived)
-		return []answer{<-arrived}
+		return []answer{ask(ctx, r.current, q)}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	arrived := make(chan answer, len(nodes))
 	askOnce := map[*node]func(){}
 	for _, n := range nodes {
-		askOnce[n] = sync.OnceFunc(func() { go ask(ctx, n, q, arrived) })
+		askOnce[n] = sync.OnceFunc(func() {
+			go func() { arrived <- ask(ctx, n, q) }()
+		})
 	}
-	askOthers := func(needed bool) {
+	hedge := time.AfterFunc(hedgeDelay, func() {
 		for _, n := range nodes {
-			if needed || !n.refusals.paused() {
+			if !n.refusals.paused() {
 				askOnce[n]()
 			}
 		}
-	}
-	defer time.AfterFunc(hedgeDelay, func() { askOthers(false) }).Stop()
-	askOnce[first]()
+	})
+	defer hedge.Stop()
+	askOnce[r.current]()
 
-	doubtEnds := cmp.Or(r.doubtSince, time.Now()).Add(r.doubtLimit)
+	mustCompare := q.From == iggy.Earliest || q.Newest
+	doubtEnds := r.doubtEnds()
+	var answers []answer
 	for range nodes {
 		a := <-arrived
 		if slices.ContainsFunc(answers, func(other answer) bool { return a.trails(other, q) }) {
 			a.page.Status = iggy.Behind
 		}
-		if answers = append(answers, a); a.is(iggy.OK) && a.page.Damage == nil && q.From != iggy.Earliest && !q.Newest {
+		answers = append(answers, a)
+		if a.is(iggy.OK) && a.page.Damage == nil && !mustCompare {
 			break
 		}
-		askOthers(true)
-		if a.err == nil && !a.is(iggy.Behind) { // there is an answer to fall back on
-			defer time.AfterFunc(max(time.Until(doubtEnds), hedgeDelay), cancel).Stop()
+		for _, n := range nodes {
+			askOnce[n]()
+		}
+		canFallBackOnIt := a.err == nil && !a.is(iggy.Behind)
+		if canFallBackOnIt {
+			patience := max(time.Until(doubtEnds), hedgeDelay)
+			giveUp := time.AfterFunc(patience, cancel)
+			defer giveUp.Stop()
 		}
 	}
 	return answers
 }
 
-// trails reports whether a has nothing after the cursor, while another node is
-// further on and has lost it. Such an OK would hide the loss for as long as its node is cut off.
-func (a answer) trails(other answer, q iggy.Query) bool {
-	return a.is(iggy.OK) && a.page.Next == q.After && !a.page.HasMore &&
-		(other.is(iggy.Expired) || other.is(iggy.Reset)) && other.page.LogID == a.page.LogID && other.page.HeadOp > a.page.HeadOp
-}
-
-func ask(ctx context.Context, n *node, q iggy.Query, to chan<- answer) {
-	page, err := n.read(ctx, q)
-	to <- answer{n, page, err}
-}
-
-// compare puts the better answer first: an OK, then the one that reaches furthest back or on.
-func compare(q iggy.Query, a, b answer) int {
-	switch {
-	case !a.is(iggy.OK):
-		return 1
-	case !b.is(iggy.OK):
-		return -1
-	case q.From == iggy.Earliest && a.page.OldestOp != b.page.OldestOp:
-		return cmp.Compare(a.page.OldestOp, b.page.OldestOp)
-	case a.page.HeadOp == b.page.HeadOp && a.page.Damage == nil && b.page.Damage != nil:
-		return -1
+// doubtEnds returns when a node that has no say stops putting off a rebuild.
+func (r *Reader) doubtEnds() time.Time {
+	if r.doubtSince.IsZero() {
+		return time.Now().Add(r.doubtLimit)
 	}
-	return cmp.Compare(b.page.HeadOp, a.page.HeadOp)
+	return r.doubtSince.Add(r.doubtLimit)
 }
 
 // verdict sums up answers of which none is OK.
 func (r *Reader) verdict(answers []answer, asked time.Time) (iggy.Page, error) {
 	var (
-		lost    *answer
+		lost    *answer // of a node that has lost the cursor
 		waiting []error // why each of the other nodes has no say
 		behind  int
 	)
-	allRefuse := !slices.ContainsFunc(answers, func(a answer) bool { return !errors.Is(a.err, iggy.ErrRefused) })
+	someDoNotRefuse := slices.ContainsFunc(answers, func(a answer) bool { return !a.isRefusal() })
 	for _, a := range answers {
 		switch {
-		case errors.Is(a.err, iggy.ErrRefused) && !allRefuse: // another node may only be starting
-			waiting = append(waiting, errors.New(a.err.Error()))
+		case a.isRefusal() && someDoNotRefuse:
+			waiting = append(waiting, loneRefusalError{refusal: a.err})
 		case a.err != nil:
 			waiting = append(waiting, a.err)
 		case a.is(iggy.Behind):
@@ -189,16 +177,19 @@ func (r *Reader) verdict(answers []answer, asked time.Time) (iggy.Page, error) {
 			lost = &a
 		}
 	}
-	switch {
-	case behind == len(answers):
+	if behind == len(answers) {
 		return answers[0].page, nil
-	case lost == nil:
+	}
+	if lost == nil {
 		return iggy.Page{}, errors.Join(waiting...)
-	case r.doubtSince.IsZero():
+	}
+
+	if r.doubtSince.IsZero() {
 		r.doubtSince = asked
 	}
 	r.move(lost.node, "it answers")
-	if len(waiting) > 0 && time.Since(r.doubtSince) < r.doubtLimit {
+	anotherMayYetServe := len(waiting) > 0 && time.Now().Before(r.doubtEnds())
+	if anotherMayYetServe {
 		return iggy.Page{}, fmt.Errorf("iggy %s: %s; %w: %w", lost.node.url, lost.page.Status, iggy.ErrUndecided, errors.Join(waiting...))
 	}
 	return lost.page, nil
@@ -211,11 +202,12 @@ func (r *Reader) survey(ctx context.Context) {
 	for _, n := range r.client.nodes {
 		if n != r.current && !r.surveying[n] && !n.refusals.paused() {
 			r.surveying[n] = true
-			go ask(ctx, n, iggy.Query{From: iggy.Latest, Limit: 1}, r.heads)
+			go func() { r.heads <- ask(ctx, n, iggy.Query{From: iggy.Latest, Limit: 1}) }()
 		}
 	}
 }
 
+// surveyed returns the heads that have arrived since it was last called.
 func (r *Reader) surveyed() []answer {
 	var heads []answer
 	for range len(r.heads) {

@@ -16,7 +16,7 @@ func TestRefusedVectorsAreRefused(t *testing.T) {
 	refused := func(t *testing.T, q iggy.Query) {
 		_, invalid := q.Encode()
 		_, err := client.Reader().Read(t.Context(), q)
-		if api, ok := errors.AsType[*APIError](err); invalid == nil && (!ok || api.HTTPStatus != http.StatusBadRequest) || err == nil {
+		if api, ok := errors.AsType[*apiError](err); invalid == nil && (!ok || api.status != http.StatusBadRequest) || err == nil {
 			t.Errorf("%+v gave %v, want a refusal", q, err)
 		}
 	}
