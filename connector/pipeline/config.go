@@ -8,9 +8,14 @@ import (
 	"time"
 
 	"iggybridge/connector/iggy"
+	"iggybridge/connector/internal/delivery"
+	"iggybridge/connector/internal/follow"
 )
 
-const defaultPollInterval = 50 * time.Millisecond
+const (
+	defaultPollInterval = 50 * time.Millisecond
+	defaultLease        = 10 * time.Second
+)
 
 // Config tunes a pipeline. The zero value works.
 type Config struct {
@@ -55,14 +60,14 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-func (c Config) withDefaults() (Config, error) {
+func (c Config) withDefaults() Config {
 	host, _ := os.Hostname()
 	c.Instance = cmp.Or(c.Instance, host, "iggybridge")
 	c.Name = cmp.Or(c.Name, "sink")
 	c.Source = cmp.Or(c.Source, "/iggy")
 	c.Groups = cmp.Or(c.Groups, iggy.All).WithParents()
 	c.PollInterval = cmp.Or(c.PollInterval, defaultPollInterval)
-	c.Lease = cmp.Or(c.Lease, 10*time.Second)
+	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("sink", c.Name)
 	if c.After == "" {
 		c.From = cmp.Or(c.From, iggy.Current)
@@ -70,21 +75,50 @@ func (c Config) withDefaults() (Config, error) {
 	if !c.Until.IsZero() {
 		c.RebuildInterval = 0 // a one-off job wants no snapshot of today
 	}
+	return c
+}
 
+// validate is for a config that has its defaults.
+func (c Config) validate() error {
+	startsNow := c.From == iggy.Current || c.From == iggy.Latest
+	hasTimeBounds := !c.Since.IsZero() || !c.Until.IsZero()
 	switch {
 	case c.After != "" && c.From != "":
-		return c, errors.New("set From or After, not both")
-	case c.After == "" && c.From != iggy.Current && c.From != iggy.Earliest && c.From != iggy.Latest:
-		return c, errors.New("set From to Current, Earliest or Latest")
-	case (c.From == iggy.Current || c.From == iggy.Latest) && (!c.Since.IsZero() || !c.Until.IsZero()):
-		return c, errors.New("time bounds need a start from Earliest or a cursor")
+		return errors.New("set From or After, not both")
+	case c.After == "" && !startsNow && c.From != iggy.Earliest:
+		return errors.New("set From to Current, Earliest or Latest")
+	case startsNow && hasTimeBounds:
+		return errors.New("time bounds need a start from Earliest or a cursor")
 	case !c.Until.IsZero() && c.Since.After(c.Until):
-		return c, errors.New("the time bounds are the wrong way round")
+		return errors.New("the time bounds are the wrong way round")
 	case min(c.PollInterval, c.HeartbeatInterval, c.RebuildInterval, c.Lease) < 0:
-		return c, errors.New("an interval or the lease is negative")
+		return errors.New("an interval or the lease is negative")
 	case c.After != "":
 		_, err := iggy.ParseCursor(string(c.After))
-		return c, err
+		return err
 	}
-	return c, nil
+	return nil
+}
+
+func (c Config) forFollower() follow.Config {
+	return follow.Config{
+		Name:                   c.Name,
+		Source:                 c.Source,
+		Groups:                 c.Groups,
+		From:                   c.From,
+		After:                  c.After,
+		Since:                  c.Since,
+		Until:                  c.Until,
+		StopOnUnknown:          c.StopOnUnknown,
+		StopOnReset:            c.StopOnReset,
+		HeartbeatInterval:      c.HeartbeatInterval,
+		RebuildInterval:        c.RebuildInterval,
+		RebuildWithinRetention: c.RebuildWithinRetention,
+		OutageLimit:            delivery.LeasesBeforeLettingGo * c.Lease,
+		Logger:                 c.Logger,
+	}
+}
+
+func (c Config) forHolder() delivery.Config {
+	return delivery.Config{Source: c.Source, Instance: c.Instance, Lease: c.Lease, Logger: c.Logger}
 }

@@ -4,6 +4,10 @@
 // batches, each with the checkpoint that holds after it. After a failure it
 // goes on from the destination's checkpoint, so a crash, a lost acknowledgement
 // and a failover all take the same path.
+//
+// Make one with [New], from a [connector.Source] and a [connector.Destination],
+// and call [Pipeline.Run]. Several pipelines of one cluster should read through a
+// [SharedLog]. To read the state once, with no destination, call [TakeSnapshot].
 package pipeline
 
 import (
@@ -14,6 +18,7 @@ import (
 	"iggybridge/connector"
 	"iggybridge/connector/internal/delivery"
 	"iggybridge/connector/internal/follow"
+	"iggybridge/connector/internal/logbuffer"
 	"iggybridge/internal/base/delay"
 )
 
@@ -22,7 +27,7 @@ const confirmInterval = 2 * time.Millisecond
 
 // A Pipeline keeps one destination up to date with one source.
 type Pipeline struct {
-	log      *SharedLog
+	log      *logbuffer.Log
 	monitor  *delivery.Monitor
 	follower *follow.Follower
 	holder   *delivery.Holder
@@ -31,20 +36,18 @@ type Pipeline struct {
 // New checks cfg. Nothing connects before Run. Pipelines cannot share a
 // destination, and they share a source only through a [SharedLog].
 func New(source connector.Source, dest connector.Destination, cfg Config) (*Pipeline, error) {
-	cfg, err := cfg.withDefaults()
-	if err != nil {
+	cfg = cfg.withDefaults()
+	if err := cfg.validate(); err != nil {
 		return nil, fmt.Errorf("invalid pipeline config: %w", err)
 	}
-	p := &Pipeline{log: logOf(source, cfg), monitor: delivery.NewMonitor(cfg.Name, cfg.Logger)}
-	p.follower = follow.New(follow.Config{
-		Name: cfg.Name, Source: cfg.Source, Groups: cfg.Groups,
-		From: cfg.From, After: cfg.After, Since: cfg.Since, Until: cfg.Until,
-		StopOnUnknown: cfg.StopOnUnknown, StopOnReset: cfg.StopOnReset,
-		HeartbeatInterval: cfg.HeartbeatInterval, RebuildInterval: cfg.RebuildInterval, RebuildWithinRetention: cfg.RebuildWithinRetention,
-		OutageLimit: delivery.LeasesBeforeLettingGo * cfg.Lease, Logger: cfg.Logger,
-	}, p.monitor)
-	p.holder = delivery.NewHolder(dest, p.follower, p.monitor, delivery.Config{Source: cfg.Source, Instance: cfg.Instance, Lease: cfg.Lease, Logger: cfg.Logger})
-	return p, nil
+	monitor := delivery.NewMonitor(cfg.Name, cfg.Logger)
+	follower := follow.New(cfg.forFollower(), monitor)
+	return &Pipeline{
+		log:      logOf(source, cfg),
+		monitor:  monitor,
+		follower: follower,
+		holder:   delivery.NewHolder(dest, follower, monitor, cfg.forHolder()),
+	}, nil
 }
 
 // Run delivers, or stands by, until ctx ends or Config.Until is past, and then
@@ -52,7 +55,7 @@ func New(source connector.Source, dest connector.Destination, cfg Config) (*Pipe
 // operator must look at: [connector.ErrRefused] at first contact, a checkpoint that is
 // unreadable or of another source, or a stop that the Config or the sink asks for. Call it once.
 func (p *Pipeline) Run(ctx context.Context) error {
-	closeReaders := p.follower.Open(p.log.log)
+	closeReaders := p.follower.Open(p.log)
 	defer closeReaders()
 	return p.holder.Run(ctx)
 }
@@ -60,21 +63,21 @@ func (p *Pipeline) Run(ctx context.Context) error {
 // RequestRebuild asks for a snapshot, and returns at once. It fails unless the
 // pipeline is active. While every node is behind, it also gives up the cursor.
 func (p *Pipeline) RequestRebuild() error {
-	err := checkActive(p.Status())
-	if err == nil {
-		p.follower.RequestRebuild()
+	if err := checkActive(p.Status()); err != nil {
+		return err
 	}
-	return err
+	p.follower.RequestRebuild()
+	return nil
 }
 
 // RequestMend is like [Pipeline.RequestRebuild], for a reader that has met a hole
 // in the feed. While holes keep coming, their snapshots come more and more rarely, down to hourly.
 func (p *Pipeline) RequestMend() error {
-	err := checkActive(p.Status())
-	if err == nil {
-		p.follower.RequestMend()
+	if err := checkActive(p.Status()); err != nil {
+		return err
 	}
-	return err
+	p.follower.RequestMend()
+	return nil
 }
 
 // ConfirmRebuild waits until the checkpoint holds the requests for a rebuild, so
@@ -85,9 +88,11 @@ func (p *Pipeline) ConfirmRebuild(ctx context.Context) error {
 	for {
 		unstored := p.follower.HasRequests() // read before the role, because a standby drops its requests
 		status := p.Status()
-		if undecided := status.Role == connector.Waiting || status.Role == connector.Active && unstored; !undecided {
+		undecided := status.Role == connector.Waiting || status.Role == connector.Active && unstored
+		if !undecided {
 			return checkActive(status)
-		} else if ctx.Err() != nil {
+		}
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		delay.Sleep(ctx, confirmInterval, nil)

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -9,6 +8,8 @@ import (
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/logbuffer"
 )
+
+const defaultBuffer = 64 << 20
 
 // SharedConfig tunes a [SharedLog]. The zero value works.
 type SharedConfig struct {
@@ -29,27 +30,39 @@ type SharedLog struct {
 
 // NewSharedLog does not connect. Each result of newSource is used by one goroutine at a time.
 func NewSharedLog(newSource func() connector.Source, cfg SharedConfig) *SharedLog {
-	log := logbuffer.New(newSource, int(cmp.Or(max(cfg.Buffer, 0), 64<<20)), cmp.Or(max(cfg.PollInterval, 0), defaultPollInterval))
-	return &SharedLog{log, newSource}
+	if cfg.Buffer <= 0 {
+		cfg.Buffer = defaultBuffer
+	}
+	if cfg.PollInterval <= 0 {
+		cfg.PollInterval = defaultPollInterval
+	}
+	return &SharedLog{
+		log:       logbuffer.New(newSource, int(cfg.Buffer), cfg.PollInterval),
+		newSource: newSource,
+	}
 }
 
 // Source returns a source for one pipeline. Give it to [New] as it is: inside a wrapper it shares nothing.
-func (s *SharedLog) Source() connector.Source { return sharedSource{s.newSource(), s} }
-
-type sharedSource struct {
-	connector.Source
-	log *SharedLog
+func (s *SharedLog) Source() connector.Source {
+	return sharedSource{Source: s.newSource(), log: s.log}
 }
 
-// logOf gives a source that shares nothing a log of its own.
-func logOf(source connector.Source, cfg Config) *SharedLog {
+// A sharedSource carries its log to [New]. To any other caller it is a plain source.
+type sharedSource struct {
+	connector.Source
+	log *logbuffer.Log
+}
+
+// logOf returns the log that source shares, or else a new one.
+func logOf(source connector.Source, cfg Config) *logbuffer.Log {
 	if shared, ok := source.(sharedSource); ok {
 		return shared.log
 	}
-	single := oneAtATime{source, make(chan struct{}, 1)}
-	return NewSharedLog(func() connector.Source { return single }, SharedConfig{PollInterval: cfg.PollInterval})
+	single := oneAtATime{source: source, turn: make(chan struct{}, 1)}
+	return logbuffer.New(func() connector.Source { return single }, defaultBuffer, cfg.PollInterval)
 }
 
+// oneAtATime lets the readers of a log take turns at a single source.
 type oneAtATime struct {
 	source connector.Source
 	turn   chan struct{}

@@ -28,9 +28,11 @@ func Iggy(t testing.TB, opts iggytest.Options, log *slog.Logger) (*iggytest.Serv
 // Connect returns a client of the simulator, which ends with the test.
 func Connect(t testing.TB, sim *iggytest.Server, log *slog.Logger) *client.Client {
 	t.Helper()
-	iggyClient, err := client.NewClient(client.Config{Nodes: sim.URLs(), Logger: log, Credentials: func() (client.Credentials, error) {
-		return client.Credentials{Token: iggytest.Token}, nil
-	}})
+	iggyClient, err := client.NewClient(client.Config{
+		Nodes:       sim.URLs(),
+		Credentials: func() (client.Credentials, error) { return client.Credentials{Token: iggytest.Token}, nil },
+		Logger:      log,
+	})
 	if err != nil {
 		t.Fatalf("connect to the simulator: %v", err)
 	}
@@ -56,18 +58,20 @@ func Start(t testing.TB, source connector.Source, dest connector.Destination, cf
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { err = p.Run(ctx) })
+	var runErr error
+	running.Go(func() { runErr = p.Run(ctx) })
 	t.Cleanup(running.Wait)
 	wait := func() error {
 		running.Wait()
-		return err
+		return runErr
 	}
-	return Pipeline{p, wait, sync.OnceFunc(func() {
+	stop := sync.OnceFunc(func() {
 		cancel()
 		if err := wait(); err != nil {
 			t.Errorf("the pipeline stopped: %v", err)
 		}
-	})}
+	})
+	return Pipeline{Pipeline: p, Wait: wait, Stop: stop}
 }
 
 // AtHead reports whether a pipeline has committed all that the simulator holds.
