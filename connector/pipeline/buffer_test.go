@@ -84,6 +84,7 @@ func TestAStandbyLosesNothingThatExpiredBeforeItsTurn(t *testing.T) {
 }
 
 func TestAHolderThatLetsGoGetsTheLeaseBackFromAStandbyThatWouldLoseHistory(t *testing.T) {
+	slow(t, "the holder to let go twice")
 	r := newRig(t, smallRings)
 	r.cfg.Lease, r.cfg.Instance = time.Second, "first"
 	first := r.catchUp(r.start())
@@ -106,6 +107,7 @@ func TestAHolderThatLetsGoGetsTheLeaseBackFromAStandbyThatWouldLoseHistory(t *te
 }
 
 func TestChangesBeforeAMarkerAreKeptUntilTheyAreStored(t *testing.T) {
+	slow(t, "retries that have backed off")
 	r := newRig(t, smallRings)
 	b, op := r.catchUp(r.start()), r.sim.HeadOp()
 	b.Stop()
@@ -194,7 +196,8 @@ func TestAVoluntarySnapshotEndsAlthoughEveryWholeListingExpires(t *testing.T) {
 			})
 			must(t, b.RequestRebuild())
 			b.await("the rebuild", func(s connector.Status) bool { return s.Rebuilds[event.Requested] == 1 })
-			if r.catchUp(b); keys {
+			r.catchUp(b)
+			if keys {
 				r.judgeState(nil)
 			} else {
 				r.wantOutline("initial", "requested")
@@ -210,7 +213,8 @@ func TestASnapshotSurvivesFailedCommits(t *testing.T) {
 	commits := 0
 	r.maxBatch = 20
 	r.inject(func([]connector.Message) (bool, error) {
-		if commits++; commits%10 == 0 {
+		commits++
+		if commits%10 == 0 {
 			return commits%20 == 0, errInjected
 		}
 		return true, nil
@@ -279,7 +283,8 @@ func TestTheRebuildIntervalFitsTheRetentionUnlessItWasChosen(t *testing.T) {
 	r := newRig(t, iggytest.Options{})
 	log := r.captureLog()
 	r.retention, r.cfg.RebuildInterval = 200*time.Millisecond, time.Hour
-	if r.deliver(); !strings.Contains(log.String(), "retention is below BRIDGE_REBUILD_INTERVAL") {
+	r.deliver()
+	if !strings.Contains(log.String(), "retention is below BRIDGE_REBUILD_INTERVAL") {
 		t.Errorf("no warning in: %s", log)
 	}
 	r.wantOutline("initial")

@@ -120,7 +120,8 @@ func TestAConfirmedRebuildRequestOutlastsItsBridge(t *testing.T) {
 		return false, errInjected
 	})
 	session.Unlock()
-	if must(t, accepted); !errors.Is(early, context.Canceled) {
+	must(t, accepted)
+	if !errors.Is(early, context.Canceled) {
 		t.Errorf("before the request was stored, got %v, want the context's error", early)
 	}
 	must(t, b.ConfirmRebuild(t.Context()))
@@ -192,6 +193,7 @@ func TestAnOversizeEventHoldsUntilTheLimitIsRaised(t *testing.T) {
 }
 
 func TestHeartbeatsNeedAFreshAnswer(t *testing.T) {
+	slow(t, "retries that have backed off")
 	r := newRig(t, iggytest.Options{})
 	r.cfg.HeartbeatInterval = time.Millisecond
 	b := r.start()

@@ -14,7 +14,7 @@ import (
 
 func TestAnyWorkloadGivesAnExactFeed(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(24) {
+	for seed := range seeds(24) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r, options := randomRig(t, seed)
 			if seed%3 == 0 {
@@ -30,7 +30,7 @@ func TestAnyWorkloadGivesAnExactFeed(t *testing.T) {
 
 func TestAnyWorkloadLeavesAStateDestinationEqualToTheServer(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(8) {
+	for seed := range seeds(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r, options := randomRig(t, seed)
 			r.keepState()
@@ -38,6 +38,14 @@ func TestAnyWorkloadLeavesAStateDestinationEqualToTheServer(t *testing.T) {
 			r.judgeState(options.Groups)
 		})
 	}
+}
+
+// seeds returns how many workloads to try.
+func seeds(all uint64) uint64 {
+	if testing.Short() {
+		return 3
+	}
+	return all
 }
 
 func randomRig(t *testing.T, seed uint64) (*rig, judge.Options) {
@@ -62,7 +70,8 @@ func disturb(r *rig, seed uint64) {
 	for range 10 {
 		countdown, store := random.IntN(6), random.IntN(2) == 0
 		r.inject(func(messages []connector.Message) (bool, error) {
-			if countdown -= min(len(messages), 1); countdown != 0 {
+			countdown -= min(len(messages), 1)
+			if countdown != 0 {
 				return true, nil
 			}
 			countdown--

@@ -61,6 +61,7 @@ func TestARestoreBehindAnExpiryIsNoticedWithNoResourceRecordToCompare(t *testing
 }
 
 func TestAStaleNodeDoesNotHideAnExpiry(t *testing.T) {
+	slow(t, "the 15 s in which the stale node may catch up")
 	r := newRig(t, iggytest.Options{Nodes: 2, ResourceCapacity: 20})
 	r.deliver()
 	r.sim.Node(0).Freeze()
@@ -219,6 +220,7 @@ func TestAFailingVoluntaryRebuildDoesNotHoldUpTheFeed(t *testing.T) {
 }
 
 func TestBehindWaitsUntilARebuildIsRequested(t *testing.T) {
+	slow(t, "the 5 s before Behind counts against readiness")
 	r := newRig(t, iggytest.Options{})
 	r.sim.Churn(30)
 	b := r.catchUp(r.start())

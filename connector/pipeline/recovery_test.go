@@ -54,7 +54,8 @@ func TestNoChangeIsSkippedWhenTheCheckpointOrTheEventsAreLost(t *testing.T) {
 					lose(r.broker)
 					last, r.fault = r.messages[len(r.messages)-1], refuseAll // a running bridge notices at its next failure
 				})
-				if r.sim.Churn(20); running {
+				r.sim.Churn(20)
+				if running {
 					b.await("a failure", failing(connector.CauseSink))
 				} else {
 					b = r.start()
@@ -124,7 +125,8 @@ func TestEventsThatWereStoredWithoutTheirCheckpointContinueTheEpoch(t *testing.T
 	})
 	r.deliver()
 	r.wantOutline("initial")
-	if r.judge(judge.Options{}); halves == 0 {
+	r.judge(judge.Options{})
+	if halves == 0 {
 		t.Error("no batch was cut short")
 	}
 }
@@ -149,7 +151,8 @@ func TestAChangeArrivesThatTookThePlaceOfOneBeyondTheCheckpoint(t *testing.T) {
 	op := r.sim.HeadOp()
 	stored := len(r.snapshot())
 	r.inject(func(messages []connector.Message) (bool, error) {
-		if r.messages = append(r.messages, messages...); len(r.messages) > stored {
+		r.messages = append(r.messages, messages...)
+		if len(r.messages) > stored {
 			return false, connector.Stop("a crash")
 		}
 		return true, nil
@@ -277,7 +280,8 @@ func TestAStartSettingThatACheckpointOverridesIsReported(t *testing.T) {
 	log := r.captureLog()
 	r.cfg.From = iggy.Earliest
 	for run, want := range []bool{false, true} {
-		if r.deliver(); strings.Contains(log.String(), "the checkpoint wins") != want {
+		r.deliver()
+		if strings.Contains(log.String(), "the checkpoint wins") != want {
 			t.Errorf("run %d logged: %s", run, log)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -23,6 +24,20 @@ import (
 	"iggybridge/connector/pipeline/pipetest"
 	"iggybridge/internal/test/testbed"
 )
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait for the pipeline's own timers. The command line overrides this.
+	_ = flag.Set("test.parallel", "12")
+	m.Run()
+}
+
+// slow marks a test that has to sit out seconds of the pipeline's own timers.
+func slow(t *testing.T, waitsFor string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it waits for " + waitsFor)
+	}
+}
 
 // A broker is an atomic, fenced destination in memory.
 type broker struct {
@@ -216,7 +231,8 @@ func (r *rig) wantOutline(want ...string) {
 		if m.Seq != 1 {
 			continue
 		}
-		if got = append(got, "changes"); event.KindOf(m.Type) == event.KindStarted {
+		got = append(got, "changes")
+		if event.KindOf(m.Type) == event.KindStarted {
 			started := decode[struct{ Data event.Started }](r.t, m.Body).Data
 			lost, _ := iggy.ParseGroups(strings.Join(started.Lost, ","))
 			got[len(got)-1] = strings.TrimSpace(fmt.Sprint(started.Reason, " ", strings.NewReplacer(iggy.Known.String(), "all", iggy.Activity.String(), "activity").Replace(lost.String())))

@@ -51,7 +51,8 @@ func TestEarliestReachesResourceRecordsOlderThanTheActivityHistory(t *testing.T)
 	r.cfg.From, r.maxBatch = iggy.Earliest, 3
 	commits := 0
 	r.inject(func([]connector.Message) (bool, error) { // every term is cut short
-		if commits++; commits%20 == 0 {
+		commits++
+		if commits%20 == 0 {
 			return true, errInjected
 		}
 		return true, nil

@@ -18,7 +18,8 @@ func (r *rig) judgeState(groups []string) {
 	r.t.Helper()
 	keys := map[string][]byte{}
 	for _, m := range r.snapshot() {
-		if keys[m.Subject] = m.Body; m.Body == nil {
+		keys[m.Subject] = m.Body
+		if m.Body == nil {
 			delete(keys, m.Subject)
 		}
 	}
