@@ -134,7 +134,7 @@ func (p *producer) Describe(committed progress.Progress) delivery.Standing {
 	if notReady == "" && (!at.Placed() || owesListing(at)) {
 		notReady = "it is sending the state with which it begins"
 	}
-	return delivery.Standing{LogID: at.LogID, Op: at.Op, Withheld: notReady}
+	return delivery.Standing{LogID: at.LogID, Op: at.Op, NotReadyReason: notReady}
 }
 
 func owesListing(at progress.Route) bool { return at.Listing != "" || at.Resync != "" }
