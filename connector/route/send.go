@@ -78,8 +78,8 @@ func hasCause(e *entity.Event, cause entity.Cause) bool {
 }
 
 func (s *sender) selects(e *entity.Event) bool {
-	isOfListing := e.Synced != nil || hasCause(e, entity.CauseInitial)
-	if s.progress.Route.Latest && isOfListing {
+	at := &s.progress.Route
+	if at.Latest && (e.Synced != nil || hasCause(e, entity.CauseInitial) || e.IsGapBefore(at.Listing)) {
 		return false
 	}
 	matched, err := s.route.cfg.Where.Match(e)
