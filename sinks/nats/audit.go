@@ -1,7 +1,6 @@
 package nats
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -12,16 +11,16 @@ import (
 // expirySlack allows for the clocks of a cluster's nodes to differ.
 const expirySlack = time.Second
 
-// lossOr ends a term, so that the next one begins with a rebuild.
-func (s *sink) lossOr(err error) error {
-	return cmp.Or(err, fmt.Errorf("%s no longer matches the checkpoint", s.title))
+// lossError fails a commit, so that the writer acquires the stream again and is told to rebuild.
+func (s *sink) lossError() error {
+	return fmt.Errorf("%s no longer matches the checkpoint", s.names.title)
 }
 
-// hasHeldMessages reports whether a stream with no checkpoint has been
-// published to. Once a message is gone, there is no telling whose it was.
+// hasHeldMessages reports whether a stream with no checkpoint has been published to.
 func (s *sink) hasHeldMessages(ctx context.Context) (bool, error) {
-	if ever := s.info.State.LastSeq + 1 - max(s.info.Config.FirstSeq, 1); s.info.State.Msgs < ever {
-		return true, nil
+	everStored := s.info.State.LastSeq + 1 - max(s.info.Config.FirstSeq, 1)
+	if s.info.State.Msgs < everStored {
+		return true, nil // once a message is gone, there is no telling whose it was
 	}
 	last, err := s.lastMessage(ctx)
 	return last != nil, err
@@ -29,26 +28,28 @@ func (s *sink) hasHeldMessages(ctx context.Context) (bool, error) {
 
 // lastMessage returns nil if the stream holds none under the prefix.
 func (s *sink) lastMessage(ctx context.Context) (*stored, error) {
-	if s.prefix == "" {
+	if s.names.prefix == "" {
 		return nil, nil
 	}
-	return s.get(ctx, s.client, lookup{LastOn: s.prefix + ">"})
+	return s.get(ctx, s.client, lookup{LastOn: s.names.wildcard()})
 }
 
-// eventsLost reports whether the events are gone from under the checkpoint in
-// the stream, or go on past it. If that is a rival's doing, the next commit is
-// refused anyway; if not, a bridge with a checkpoint file has used the stream.
+// eventsLost reports whether the events do not end where the checkpoint in the stream says.
 func (s *sink) eventsLost(ctx context.Context) (bool, error) {
 	last, err := s.lastMessage(ctx)
-	if err == nil {
-		err = s.refresh(ctx)
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return false, err
-	case last != nil:
-		return last.Seq > s.broker.fence && last.Header.Get(contentTypeHeader) == event.ContentType, nil
-	case s.broker.lastEvent.IsZero(), s.mayHaveAgedOut(s.broker.lastEvent):
+	}
+	if err := s.refresh(ctx); err != nil {
+		return false, err
+	}
+	if last != nil {
+		// A bridge with a checkpoint file leaves such an event. So does a
+		// successor, but then the next commit is refused anyway.
+		pastCheckpoint := last.Seq > s.broker.fence
+		return pastCheckpoint && last.Header.Get(contentTypeHeader) == event.ContentType, nil
+	}
+	if s.broker.lastEvent.IsZero() || s.mayHaveAgedOut(s.broker.lastEvent) {
 		s.broker.lastEvent = time.Time{}
 		return false, nil
 	}
@@ -62,35 +63,50 @@ func (s *sink) receiptLost(ctx context.Context) (bool, error) {
 	}
 	seq := uint64(s.receipt.End - 1)
 	m, err := s.get(ctx, s.client, lookup{Seq: seq})
-	if err == nil {
-		err = s.refresh(ctx)
-	}
-	switch state := s.info.State; {
-	case err != nil:
+	if err != nil {
 		return false, err
-	case m != nil:
-		return receiptFor(seq, m.Header, m.Data) != s.receipt, nil
-	case state.LastSeq < seq:
-		return true, nil
-	case state.LastSeq == seq: // which may have been a deleted key's marker, with a TTL of its own
-		return !s.mayHaveAgedOut(state.LastTime) && (s.info.Config.MaxMsgsPerSubject <= 0 || state.Msgs == 0), nil
-	default: // a later message may have replaced it
-		return !s.mayHaveAgedOut(s.info.Created) && s.info.Config.MaxMsgsPerSubject <= 0, nil
 	}
+	if err := s.refresh(ctx); err != nil {
+		return false, err
+	}
+	if m != nil {
+		return receiptFor(seq, m.Header, m.Data) != s.receipt, nil
+	}
+	return !s.mayRightlyLack(seq), nil
+}
+
+// mayRightlyLack reports whether the stream's own rules explain why the message with that sequence is gone.
+func (s *sink) mayRightlyLack(seq uint64) bool {
+	state := &s.info.State
+	isBucket := replacesMessages(&s.info.Config)
+	if state.LastSeq < seq {
+		return false
+	}
+	if state.LastSeq == seq {
+		mayBeExpiredMarker := isBucket && state.Msgs > 0 // a deleted key's has a TTL of its own
+		return mayBeExpiredMarker || s.mayHaveAgedOut(state.LastTime)
+	}
+	// In a bucket, a later message may have replaced it.
+	return isBucket || s.mayHaveAgedOut(s.info.Created)
 }
 
 // usedWithoutFile reports whether a bridge with its checkpoint in the stream has written after the receipt.
 func (s *sink) usedWithoutFile(ctx context.Context) (bool, error) {
-	m, err := s.get(ctx, s.client, lookup{LastOn: s.checkpoint})
-	return m != nil && s.receipt.End > 0 && m.Seq >= uint64(s.receipt.End), err
+	m, err := s.get(ctx, s.client, lookup{LastOn: s.names.checkpoint})
+	if m == nil {
+		return false, err
+	}
+	return s.receipt.End > 0 && m.Seq >= uint64(s.receipt.End), nil
 }
 
 // mayHaveAgedOut reports whether the stream's limits explain the lack of a message stored at or after since.
 func (s *sink) mayHaveAgedOut(since time.Time) bool {
-	cfg, state := &s.info.Config, &s.info.State
-	return cfg.MaxAge > 0 && s.serverTime().Sub(since) > cfg.MaxAge-expirySlack ||
-		cfg.MaxMsgs > 0 && int64(state.Msgs) >= cfg.MaxMsgs/2 ||
-		cfg.MaxBytes > 0 && int64(state.Bytes) >= cfg.MaxBytes/2
+	limits := &s.info.Config
+	state := &s.info.State
+	tooOld := limits.MaxAge > 0 && s.serverTime().Sub(since) > limits.MaxAge-expirySlack
+	nearMaxMsgs := limits.MaxMsgs > 0 && int64(state.Msgs) >= limits.MaxMsgs/2
+	nearMaxBytes := limits.MaxBytes > 0 && int64(state.Bytes) >= limits.MaxBytes/2
+	return tooOld || nearMaxMsgs || nearMaxBytes
 }
 
 // serverTime is when the stream was last described. A server before 2.10 does not say.

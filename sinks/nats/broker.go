@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// lastEventHeader, on a checkpoint, is a time of the server's not after its last event was stored.
+	// lastEventHeader, on a checkpoint, is the server's time just before the last event was stored.
 	lastEventHeader = "Iggybridge-Last-Event"
 	// auditInterval is how often a busy writer checks that its last event is still there.
 	auditInterval = time.Second
@@ -33,79 +33,24 @@ type brokerState struct {
 
 // Look implements [connector.Destination].
 func (s *sink) Look(ctx context.Context) (checkpoint.Checkpoint, error) {
-	err := s.prepare(ctx, true)
-	if err == nil {
-		s.broker, err = s.readCheckpoint(ctx, s.client)
+	if err := s.prepare(ctx, brokerMode); err != nil {
+		return s.broker.found, err
 	}
-	return s.broker.found, err
-}
-
-func (s *sink) readCheckpoint(ctx context.Context, via *client) (state brokerState, err error) {
-	m, err := s.get(ctx, via, lookup{LastOn: s.checkpoint})
-	if m == nil {
-		return state, err
-	}
-	if state.fence = m.Seq; isMarker(m.Header) {
-		return state, nil
-	}
-	state.lastEvent, _ = time.Parse(time.RFC3339Nano, m.Header.Get(lastEventHeader))
-	if state.found, err = checkpoint.Decode(m.Data); err != nil {
-		return state, fmt.Errorf("subject %s of %s: %w", s.checkpoint, s.title, err)
-	}
-	return state, nil
-}
-
-// ReadCheckpoint returns the checkpoint in the broker, or the zero one. It has
-// a connection of its own, and creates nothing.
-func (s *sink) ReadCheckpoint(ctx context.Context) (checkpoint.Checkpoint, error) {
-	via := s.client.another()
-	defer via.disconnect()
-	_, err := s.describe(ctx, via) // in a cluster, only this is answered for a missing stream
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return checkpoint.Checkpoint{}, nil
-	} else if err != nil {
-		return checkpoint.Checkpoint{}, err
-	}
-	state, err := s.readCheckpoint(ctx, via)
+	state, err := s.readBrokerState(ctx, s.client)
+	s.broker = state
 	return state.found, err
-}
-
-// RemoveCheckpoint removes the checkpoint in the broker, a damaged one too, and
-// does not ask who holds it. It has a connection of its own, and creates nothing.
-// It writes a deletion marker in the checkpoint's place, which takes no further permission.
-func (s *sink) RemoveCheckpoint(ctx context.Context) error {
-	via := s.client.another()
-	defer via.disconnect()
-	info, err := s.describe(ctx, via)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	m, err := s.get(ctx, via, lookup{LastOn: s.checkpoint})
-	if m == nil || isMarker(m.Header) {
-		return err
-	}
-	var marker outgoing
-	s.encodeCheckpoint(&marker, &info.Config, nil, time.Time{})
-	marker.set(kvOperation, "DEL")
-	marker.set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(m.Seq, 10))
-	err = via.call(ctx, func(ctx context.Context, c *connection) error {
-		_, err := c.js.PublishMsg(ctx, &marker.Msg)
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("cannot remove the checkpoint from %s: %w", s.title, err)
-	}
-	return nil
 }
 
 // Acquire implements [connector.Destination]. It writes nothing: the first
 // commit replaces the checkpoint that Look found, which fences every other writer.
 func (s *sink) Acquire(ctx context.Context) (grant connector.Grant, err error) {
-	grant = connector.Grant{Checkpoint: s.broker.found, MaxBatch: s.maxBatch, Retention: s.info.Config.MaxAge}
-	grant.State, _ = s.layout.(connector.Loader)
-	grant.Feed, _ = s.layout.(connector.FeedReader)
+	grant = connector.Grant{
+		Checkpoint: s.broker.found,
+		MaxBatch:   s.maxBatch,
+		Retention:  s.info.Config.MaxAge,
+		State:      s.loader,
+		Feed:       s.feed,
+	}
 	if grant.Checkpoint.Exists() {
 		grant.Lost, err = s.eventsLost(ctx)
 	} else {
@@ -123,63 +68,153 @@ func (s *sink) Commit(ctx context.Context, messages []connector.Message, next ch
 	if err := s.vetMessages(messages); err != nil {
 		return err
 	}
-	if created := s.info.Created; time.Since(s.infoAt) > auditInterval {
-		// In a stream that was made anew, a successor's checkpoint can have the same sequence.
-		if lost, err := s.eventsLost(ctx); err != nil {
+	if time.Since(s.infoAt) > auditInterval {
+		if err := s.audit(ctx); err != nil {
 			return err
-		} else if lost || !s.info.Created.Equal(created) {
-			return s.deposedOr(ctx, s.lossOr(nil))
 		}
 	}
-	cfg, lastEvent := s.info.Config, s.broker.lastEvent
-	if len(messages) > 0 && messages[0].Type != "" {
+	lastEvent := s.broker.lastEvent
+	if len(messages) > 0 && isEvent(&messages[0]) {
 		lastEvent = s.serverTime()
 	}
-	fence, encoded := strconv.FormatUint(s.broker.fence, 10), next.Encode()
-	ack, err := s.send(ctx, newBatch(messages, encoded, cfg.AllowAtomicPublish, func(i int, to *outgoing) {
+
+	ack, err := s.send(ctx, s.fencedBatch(messages, next.Encode(), lastEvent))
+	if large, ok := errors.AsType[*connector.TooLargeError](err); ok && large.Index == len(messages) {
+		return connector.Refuse("the checkpoint does not fit in %d bytes: raise %s", large.Limit, large.Setting)
+	}
+	if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+		return s.deposedOr(ctx, fmt.Errorf("the checkpoint in %s was replaced or removed: %w", s.names.title, err))
+	}
+	if err != nil {
+		return err
+	}
+	s.broker.fence = ack.Sequence
+	s.broker.lastEvent = lastEvent
+	s.broker.holder = next.Lease.Holder
+	return nil
+}
+
+// audit fails if the stream no longer holds what this writer has committed.
+func (s *sink) audit(ctx context.Context) error {
+	created := s.info.Created
+	lost, err := s.eventsLost(ctx)
+	if err != nil {
+		return err
+	}
+	// The fence misses this: in a new stream, a successor's checkpoint can have the same sequence.
+	madeAnew := !s.info.Created.Equal(created)
+	if lost || madeAnew {
+		return s.deposedOr(ctx, s.lossError())
+	}
+	return nil
+}
+
+// fencedBatch holds the messages and then the next checkpoint. The server takes
+// it only while the present checkpoint is the one that this writer knows.
+func (s *sink) fencedBatch(messages []connector.Message, next []byte, lastEvent time.Time) *batch {
+	stream := &s.info.Config
+	fence := strconv.FormatUint(s.broker.fence, 10)
+	b := newBatch(messages, func(i int, to *outgoing) {
 		if i == len(messages) {
-			s.encodeCheckpoint(to, &cfg, encoded, lastEvent)
+			s.encodeCheckpoint(to, stream, next)
+			if !lastEvent.IsZero() {
+				to.set(lastEventHeader, lastEvent.UTC().Format(time.RFC3339Nano))
+			}
 			to.set(jetstream.ExpectedLastSubjSeqHeader, fence)
 			return
 		}
 		to.reset(messages[i].Body)
-		s.layout.encode(&messages[i], to, true)
-		if !cfg.AllowAtomicPublish {
+		s.layout.encode(&messages[i], to, brokerMode)
+		if !stream.AllowAtomicPublish {
 			to.set(jetstream.ExpectedLastSubjSeqHeader, fence)
-			to.set(jetstream.ExpectedLastSubjSeqSubjHeader, s.checkpoint)
+			to.set(jetstream.ExpectedLastSubjSeqSubjHeader, s.names.checkpoint)
 		}
-	}))
-	if large, ok := errors.AsType[*connector.TooLargeError](err); ok && large.Index == len(messages) {
-		return connector.Refuse("the checkpoint does not fit in %d bytes: raise %s", large.Limit, large.Setting)
-	} else if hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
-		return s.deposedOr(ctx, fmt.Errorf("the checkpoint in %s was replaced or removed: %w", s.title, err))
-	} else if err != nil {
-		return err
+	})
+	b.extend(len(next))
+	if stream.AllowAtomicPublish {
+		b.makeAtomic()
 	}
-	s.broker.fence, s.broker.lastEvent, s.broker.holder = ack.Sequence, lastEvent, next.Lease.Holder
-	return nil
+	return b
 }
 
-// deposedOr returns [connector.ErrFenced] if the lease that this writer held is
-// another's now. To the server, that is no different from a purge or a lost race for a free lease.
+// deposedOr returns [connector.ErrFenced] if another has taken this writer's lease.
+// It has to look, because the server refuses a write in the same way after a purge,
+// or after a race for a free lease.
 func (s *sink) deposedOr(ctx context.Context, otherwise error) error {
-	now, _ := s.readCheckpoint(ctx, s.client) // the next Look reports a failure
-	if successor := now.found.Lease.Holder; successor != "" && s.broker.holder != "" && successor != s.broker.holder {
-		return fmt.Errorf("%w: %s has taken %s over", connector.ErrFenced, successor, s.title)
+	now, _ := s.readBrokerState(ctx, s.client) // the next Look reports a failure
+	successor := now.found.Lease.Holder
+	heldLease := s.broker.holder != ""
+	if heldLease && successor != "" && successor != s.broker.holder {
+		return fmt.Errorf("%w: %s has taken %s over", connector.ErrFenced, successor, s.names.title)
 	}
 	return otherwise
 }
 
-func (s *sink) encodeCheckpoint(to *outgoing, cfg *jetstream.StreamConfig, encoded []byte, lastEvent time.Time) {
-	to.reset(encoded)
-	to.Subject = s.viaDomain + s.checkpoint
-	if canRollUp(cfg) && cfg.MaxMsgsPerSubject != 1 {
+func (s *sink) encodeCheckpoint(to *outgoing, stream *jetstream.StreamConfig, body []byte) {
+	to.reset(body)
+	to.msg.Subject = s.names.viaDomain + s.names.checkpoint
+	if canRollUp(stream) && stream.MaxMsgsPerSubject != 1 {
 		to.set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
 	}
-	if cfg.AllowMsgTTL {
+	if stream.AllowMsgTTL {
 		to.set(jetstream.MsgTTLHeader, "never")
 	}
-	if !lastEvent.IsZero() {
-		to.set(lastEventHeader, lastEvent.UTC().Format(time.RFC3339Nano))
+}
+
+func (s *sink) readBrokerState(ctx context.Context, via *client) (brokerState, error) {
+	m, err := s.get(ctx, via, lookup{LastOn: s.names.checkpoint})
+	if m == nil {
+		return brokerState{}, err
 	}
+	state := brokerState{fence: m.Seq}
+	if isMarker(m.Header) {
+		return state, nil
+	}
+	state.lastEvent, _ = time.Parse(time.RFC3339Nano, m.Header.Get(lastEventHeader))
+	state.found, err = checkpoint.Decode(m.Data)
+	if err != nil {
+		return state, fmt.Errorf("subject %s of %s: %w", s.names.checkpoint, s.names.title, err)
+	}
+	return state, nil
+}
+
+// ReadCheckpoint returns the checkpoint in the broker, or the zero one. It has
+// a connection of its own, and creates nothing.
+func (s *sink) ReadCheckpoint(ctx context.Context) (checkpoint.Checkpoint, error) {
+	via := s.client.another()
+	defer via.disconnect()
+	// A cluster answers no other request about a missing stream.
+	if info, err := s.describeIfAny(ctx, via); info == nil {
+		return checkpoint.Checkpoint{}, err
+	}
+	state, err := s.readBrokerState(ctx, via)
+	return state.found, err
+}
+
+// RemoveCheckpoint removes the checkpoint in the broker, a damaged one too, and
+// does not ask who holds it. It has a connection of its own, and creates nothing.
+// It writes a deletion marker in the checkpoint's place, which takes no further permission.
+func (s *sink) RemoveCheckpoint(ctx context.Context) error {
+	via := s.client.another()
+	defer via.disconnect()
+	info, err := s.describeIfAny(ctx, via)
+	if info == nil {
+		return err
+	}
+	m, err := s.get(ctx, via, lookup{LastOn: s.names.checkpoint})
+	if m == nil || isMarker(m.Header) {
+		return err
+	}
+	var marker outgoing
+	s.encodeCheckpoint(&marker, &info.Config, nil)
+	marker.set(kvOperationHeader, "DEL")
+	marker.set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(m.Seq, 10))
+	err = via.call(ctx, func(ctx context.Context, c *connection) error {
+		_, err := c.js.PublishMsg(ctx, &marker.msg)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("cannot remove the checkpoint from %s: %w", s.names.title, err)
+	}
+	return nil
 }

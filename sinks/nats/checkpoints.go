@@ -13,7 +13,7 @@ import (
 // Checkpoints keeps the checkpoint and the lease of something that delivers
 // elsewhere, such as a webhook, as the only message of a stream. It is a
 // [connector.Destination] for commits with no messages.
-type Checkpoints struct{ sink sink }
+type Checkpoints struct{ sink *sink }
 
 // NewCheckpoints checks cfg, whose Stream names the stream. It does not connect.
 func NewCheckpoints(cfg Config) (*Checkpoints, error) {
@@ -21,8 +21,8 @@ func NewCheckpoints(cfg Config) (*Checkpoints, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.names = streamNames(s.client.cfg.Stream, "")
-	s.layout = checkpointOnly{s.checkpoint, min(cfg.MaxBytes, checkpointBytes)}
+	s.names = streamNames(s.cfg.Stream, "")
+	s.layout = checkpointLayout{subject: s.names.checkpoint, maxBytes: min(cfg.MaxBytes, checkpointBytes)}
 	return &Checkpoints{s}, nil
 }
 
@@ -62,19 +62,20 @@ func (c *Checkpoints) Close() { c.sink.Close() }
 // checkpointBytes is the size of a stream for one checkpoint, where the account demands a size.
 const checkpointBytes = 1 << 20
 
-type checkpointOnly struct {
+// checkpointLayout is the [layout] of [Checkpoints].
+type checkpointLayout struct {
 	subject  string
 	maxBytes int64
 }
 
-func (c checkpointOnly) blueprint() jetstream.StreamConfig {
+func (c checkpointLayout) blueprint() jetstream.StreamConfig {
 	return jetstream.StreamConfig{Description: "A checkpoint of iggybridge", Subjects: []string{c.subject}, MaxBytes: c.maxBytes}
 }
 
-func (checkpointOnly) misfit(*jetstream.StreamConfig, bool) string { return "" }
-func (checkpointOnly) takes(*connector.Message) bool               { return false }
-func (checkpointOnly) encode(*connector.Message, *outgoing, bool)  {}
+func (checkpointLayout) misfit(*jetstream.StreamConfig, mode) string { return "" }
+func (checkpointLayout) takes(*connector.Message) bool               { return false }
+func (checkpointLayout) encode(*connector.Message, *outgoing, mode)  {}
 
-func (checkpointOnly) decode(string, nats.Header, []byte) connector.Message {
+func (checkpointLayout) decode(string, nats.Header, []byte) connector.Message {
 	return connector.Message{}
 }

@@ -22,12 +22,16 @@ var errSilent = errors.New("no answer")
 
 // A client dials when it has no connection, and drops it at any failure. It is for one goroutine.
 type client struct {
-	cfg     Config
+	cfg     *Config
 	servers []server
-	// preferred counts to the server that is dialled first. All the clients of a
+	// preferred is the index of the server to dial first. All the clients of a
 	// sink share it, so that only one of them waits for a server that is silent.
 	preferred  *atomic.Int64
 	connection *connection
+}
+
+func newClient(cfg *Config, servers []server) *client {
+	return &client{cfg: cfg, servers: servers, preferred: new(atomic.Int64)}
 }
 
 // another returns a client of the same servers, for another goroutine.
@@ -54,17 +58,22 @@ func (c *client) callSending(ctx context.Context, largest int, f func(context.Co
 		return err
 	}
 	conn := c.connection
-	defer context.AfterFunc(ctx, func() { conn.end(context.Cause(ctx)) })()
-	defer conn.endIfSilent(silenceTimeout + time.Duration(largest/slowestLink)*time.Second)()
+	detach := conn.endWith(ctx)
+	defer detach()
+	timeToSend := time.Duration(largest/slowestLink) * time.Second
+	stopWatching := conn.endIfSilent(silenceTimeout + timeToSend)
+	defer stopWatching()
+
 	err := f(conn.ctx, conn)
 	if err == nil {
 		return nil
 	}
-	if conn.ctx.Err() != nil {
+	if !conn.alive() {
 		err = context.Cause(conn.ctx)
 	}
 	if mayBeCutOff(err) {
-		c.preferred.Store(int64(conn.server.index + 1))
+		next := (conn.server.index + 1) % len(c.servers)
+		c.preferred.Store(int64(next))
 	}
 	c.disconnect()
 	return err
@@ -72,7 +81,7 @@ func (c *client) callSending(ctx context.Context, largest int, f func(context.Co
 
 // connect keeps a connection that is alive, and otherwise tries each server once.
 func (c *client) connect(ctx context.Context) error {
-	if c.connection != nil && c.connection.ctx.Err() != nil {
+	if c.connection != nil && !c.connection.alive() {
 		c.disconnect()
 	}
 	if c.connection != nil || ctx.Err() != nil {
@@ -86,16 +95,20 @@ func (c *client) connect(ctx context.Context) error {
 	first := int(c.preferred.Load())
 	for i := range c.servers {
 		s := c.servers[(first+i)%len(c.servers)]
-		if c.connection, err = dial(ctx, s, &c.cfg, options); err == nil {
+		conn, err := dial(ctx, s, c.cfg, options)
+		if err == nil {
+			c.connection = conn
 			c.preferred.Store(int64(s.index))
 			return nil
-		} else if ctx.Err() != nil {
+		}
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err = fmt.Errorf("at %s: %w", s.host, err); failures != nil {
-			err = fmt.Errorf("%w; %w", failures, err)
+		if failures == nil {
+			failures = fmt.Errorf("at %s: %w", s.host, err)
+		} else {
+			failures = fmt.Errorf("%w; at %s: %w", failures, s.host, err)
 		}
-		failures = err
 	}
 	return fmt.Errorf("cannot connect to NATS %w", failures)
 }

@@ -1,12 +1,3 @@
-// Package nats publishes to NATS JetStream: [Events] the feed to a stream, and
-// [State] the current state to a key-value bucket.
-//
-// Each is a [connector.Destination], which keeps the checkpoint in the broker
-// and needs NATS 2.12.1, and a [connector.AuditedSink], for older servers. Use a
-// value in one of the two ways, and for one pipeline.
-//
-// The client never reconnects or resends on its own, since that could reorder.
-// A failed call drops the connection, and the next call dials again.
 package nats
 
 import (
@@ -15,13 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"iggybridge/sinks/internal/advice"
 )
 
 // Config describes the servers and the destination. Only URL is required.
@@ -63,76 +51,79 @@ type Config struct {
 	BrokerPrefix string
 }
 
-func (c *Config) renamed(err error) error { return advice.Error(c.BrokerPrefix, err) }
+const defaultSettingPrefix = "BRIDGE_"
+
+// setting returns the variable that gives one of the broker's settings, such as URL.
+func (c *Config) setting(name string) string {
+	return cmp.Or(c.BrokerPrefix, "BRIDGE_NATS_") + name
+}
+
+// streamSetting is like setting for STREAM and SUBJECT_PREFIX, of which a route has its own.
+func (c *Config) streamSetting(name string) string {
+	if c.SettingPrefix == defaultSettingPrefix {
+		return c.setting(name)
+	}
+	return c.SettingPrefix + "NATS_" + name
+}
+
+func (c *Config) retentionSetting() string { return c.SettingPrefix + "RETENTION" }
+
+func (c *Config) fillDefaults() {
+	c.SubjectPrefix = strings.TrimSuffix(c.SubjectPrefix, ".")
+	c.InboxPrefix = strings.TrimSuffix(c.InboxPrefix, ".")
+
+	c.Stream = cmp.Or(c.Stream, "IGGY_METADATA")
+	c.SubjectPrefix = cmp.Or(c.SubjectPrefix, "iggy.metadata")
+	c.Bucket = cmp.Or(c.Bucket, "iggy_metadata")
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.SettingPrefix = cmp.Or(c.SettingPrefix, defaultSettingPrefix)
+}
 
 // minMaxBytes catches a size whose unit was forgotten.
 const minMaxBytes = 64 << 10
 
 var (
-	namePattern   = regexp.MustCompile(`^[^\s\pC.*>/\\]+$`)
-	prefixPattern = regexp.MustCompile(`^[^\s\pC.*>]+(\.[^\s\pC.*>]+)*$`)
-	bucketPattern = regexp.MustCompile(`^[\w-]+$`)
+	namePattern      = regexp.MustCompile(`^[^\s\pC.*>/\\]+$`)
+	prefixPattern    = regexp.MustCompile(`^[^\s\pC.*>]+(\.[^\s\pC.*>]+)*$`)
+	bucketPattern    = regexp.MustCompile(`^[\w-]+$`)
+	reservedPrefixes = []string{"_iggybridge", "_INBOX", "$JS", "$KV", "$SYS"}
 )
 
-func (c Config) withDefaults() (Config, error) {
-	c.Stream = cmp.Or(c.Stream, "IGGY_METADATA")
-	c.SubjectPrefix = cmp.Or(strings.TrimSuffix(c.SubjectPrefix, "."), "iggy.metadata")
-	c.Bucket = cmp.Or(c.Bucket, "iggy_metadata")
-	c.InboxPrefix = strings.TrimSuffix(c.InboxPrefix, ".")
-	c.Logger = cmp.Or(c.Logger, slog.Default())
-	c.SettingPrefix = cmp.Or(c.SettingPrefix, "BRIDGE_")
-
-	var problems []error
-	demand := func(ok bool, format string, args ...any) {
-		if !ok {
-			problems = append(problems, fmt.Errorf(format, args...))
-		}
+// validate names every mistake, except those in the URL.
+func (c *Config) validate() error {
+	var mistakes []error
+	mistake := func(format string, args ...any) {
+		mistakes = append(mistakes, fmt.Errorf(format, args...))
 	}
-	first, _, _ := strings.Cut(c.SubjectPrefix, ".")
-	demand(namePattern.MatchString(c.Stream), `%sNATS_STREAM %q must have no space and none of . * > / \`, c.SettingPrefix, c.Stream)
-	demand(prefixPattern.MatchString(c.SubjectPrefix), "%sNATS_SUBJECT_PREFIX %q must be words joined by dots, with no space, * or >", c.SettingPrefix, c.SubjectPrefix)
-	demand(!slices.Contains([]string{"_iggybridge", "_INBOX", "$JS", "$KV", "$SYS"}, first), "%sNATS_SUBJECT_PREFIX must not begin with %s, which is reserved", c.SettingPrefix, first)
-	demand(bucketPattern.MatchString(c.Bucket), "BRIDGE_NATS_KV_BUCKET %q must have only letters, digits, - and _", c.Bucket)
-	demand(c.Domain == "" || namePattern.MatchString(c.Domain), `BRIDGE_NATS_DOMAIN %q must have no space and none of . * > / \`, c.Domain)
-	demand(c.InboxPrefix == "" || prefixPattern.MatchString(c.InboxPrefix), "BRIDGE_NATS_INBOX_PREFIX %q must be words joined by dots, with no space, * or >", c.InboxPrefix)
-	demand(!strings.HasPrefix(c.InboxPrefix+".", c.SubjectPrefix+"."), "BRIDGE_NATS_INBOX_PREFIX must not lie under %sNATS_SUBJECT_PREFIX, or the stream would store the answers", c.SettingPrefix)
-	demand(c.MaxBytes == 0 || c.MaxBytes >= minMaxBytes, "BRIDGE_NATS_MAX_BYTES must be at least 64KiB, not %d bytes", c.MaxBytes)
-	demand(c.Replicas >= 0 && c.Replicas <= 5, "BRIDGE_NATS_REPLICAS must be from 1 to 5, not %d", c.Replicas)
-	demand(c.Retention == 0 || c.Retention >= 100*time.Millisecond, "%sRETENTION must be at least 100ms, not %s", c.SettingPrefix, c.Retention)
-	return c, errors.Join(problems...)
-}
-
-// A server is one address of the list. Only its host is safe to show.
-type server struct {
-	index     int
-	url, host string
-}
-
-func parseServers(list string) (servers []server, err error) {
-	// The parser's own error would quote the secret.
-	errURL := errors.New("BRIDGE_NATS_URL must list addresses such as nats://host:4222 or wss://host/path, with any of , / ? # % in a password or token percent-encoded")
-	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); text == "" {
-			continue
-		}
-		if !strings.Contains(text, "://") {
-			if len(servers) > 0 && strings.Contains(text, "@") && !strings.Contains(servers[len(servers)-1].url, "@") {
-				return nil, errURL // the comma was inside a secret, whose first half looks like a host
-			}
-			text = "nats://" + text
-		}
-		u, err := url.Parse(text)
-		if err != nil || u.Hostname() == "" || u.RawQuery+u.Fragment != "" || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme) {
-			return nil, errURL
-		}
-		if strings.Trim(u.Path, "/") != "" && (!strings.HasPrefix(u.Scheme, "ws") || strings.Contains(u.Path, "@")) { // the slash may be a secret's
-			return nil, errURL
-		}
-		// u.String would undo the escaping of a comma, at which the client splits the list again.
-		servers = append(servers, server{len(servers), u.Scheme + text[len(u.Scheme):], u.Host})
+	if !namePattern.MatchString(c.Stream) {
+		mistake(`%s %q must have no space and none of . * > / \`, c.streamSetting("STREAM"), c.Stream)
 	}
-	if len(servers) == 0 {
-		return nil, errURL
+	if !prefixPattern.MatchString(c.SubjectPrefix) {
+		mistake("%s %q must be words joined by dots, with no space, * or >", c.streamSetting("SUBJECT_PREFIX"), c.SubjectPrefix)
 	}
-	return servers, nil
+	if first, _, _ := strings.Cut(c.SubjectPrefix, "."); slices.Contains(reservedPrefixes, first) {
+		mistake("%s must not begin with %s, which is reserved", c.streamSetting("SUBJECT_PREFIX"), first)
+	}
+	if !bucketPattern.MatchString(c.Bucket) {
+		mistake("%s %q must have only letters, digits, - and _", c.setting("KV_BUCKET"), c.Bucket)
+	}
+	if c.Domain != "" && !namePattern.MatchString(c.Domain) {
+		mistake(`%s %q must have no space and none of . * > / \`, c.setting("DOMAIN"), c.Domain)
+	}
+	if c.InboxPrefix != "" && !prefixPattern.MatchString(c.InboxPrefix) {
+		mistake("%s %q must be words joined by dots, with no space, * or >", c.setting("INBOX_PREFIX"), c.InboxPrefix)
+	}
+	if strings.HasPrefix(c.InboxPrefix+".", c.SubjectPrefix+".") {
+		mistake("%s must not lie under %s, or the stream would store the answers", c.setting("INBOX_PREFIX"), c.streamSetting("SUBJECT_PREFIX"))
+	}
+	if c.MaxBytes != 0 && c.MaxBytes < minMaxBytes {
+		mistake("%s must be at least 64KiB, not %d bytes", c.setting("MAX_BYTES"), c.MaxBytes)
+	}
+	if c.Replicas < 0 || c.Replicas > 5 {
+		mistake("%s must be from 1 to 5, not %d", c.setting("REPLICAS"), c.Replicas)
+	}
+	if c.Retention != 0 && c.Retention < 100*time.Millisecond {
+		mistake("%s must be at least 100ms, not %s", c.retentionSetting(), c.Retention)
+	}
+	return errors.Join(mistakes...)
 }

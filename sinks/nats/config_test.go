@@ -14,7 +14,8 @@ func FuzzNoPasswordIsTakenForAHost(f *testing.F) {
 		const secret = "hunter2"
 		prefix := []string{"", "nats://", "wss://"}[scheme%3]
 		for _, userinfo := range []string{"me:" + secret + password, url.UserPassword("me", secret+password).String()} {
-			servers, err := parseServers(prefix + userinfo + "@host:4222")
+			cfg := Config{URL: prefix + userinfo + "@host:4222"}
+			servers, err := cfg.servers()
 			if err != nil && strings.Contains(err.Error(), secret) {
 				t.Errorf("the error repeats the password: %v", err)
 			}

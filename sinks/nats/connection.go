@@ -1,7 +1,6 @@
 package nats
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -19,9 +18,10 @@ import (
 // dialTimeout bounds the dialling of one server, and then its greeting.
 const dialTimeout = 2 * time.Second
 
-// A connection's context ends when it breaks or NATS denies it a permission,
-// with that as the cause, and takes the socket along.
+// A connection is to one server, and is never mended.
 type connection struct {
+	// ctx ends when the connection breaks or NATS denies it a permission, with
+	// that as the cause. Its end closes the socket.
 	ctx    context.Context
 	end    context.CancelCauseFunc
 	server server
@@ -30,15 +30,15 @@ type connection struct {
 	// acks receives the answers to what is published. It is nil until then.
 	acks *nats.Subscription
 
-	received atomic.Int64 // bytes
-	dialErr  error
+	bytesReceived atomic.Int64
+	dialErr       error
 }
 
 // options reads the credentials and the authorities as they are now.
 func (c *Config) options() ([]nats.Option, error) {
-	options, err := login(c.Credentials)
+	options, err := c.login()
 	if err != nil {
-		return nil, connector.Refuse("cannot read the credentials for NATS: %w", c.renamed(err))
+		return nil, connector.Refuse("cannot read the credentials for NATS: %w", err)
 	}
 	if c.TLS != nil {
 		options = append(options, nats.Secure(tlsreload.Current(c.TLS)))
@@ -56,49 +56,64 @@ func (c *Config) options() ([]nats.Option, error) {
 		nats.Timeout(dialTimeout),
 		nats.FlusherTimeout(0),
 		nats.SkipHostLookup(),
-		nats.SyncQueueLen(4*largestPull), // the default takes half a megabyte for each subscription
+		// The default takes half a megabyte for each subscription, and every route has some.
+		nats.SyncQueueLen(4*pullBudget),
 	), nil
 }
 
-func dial(ctx context.Context, s server, cfg *Config, options []nats.Option) (_ *connection, err error) {
+func dial(ctx context.Context, s server, cfg *Config, options []nats.Option) (*connection, error) {
 	c := &connection{server: s}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
-	defer context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })()
-	c.nats, err = nats.Connect(s.url, append(slices.Clip(options),
-		nats.SetCustomDialer(c),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { c.end(cfg.renamed(explain(err))) }),
-		nats.ClosedHandler(func(conn *nats.Conn) {
-			c.end(fmt.Errorf("lost the connection to NATS at %s: %w", s.host, cfg.renamed(explain(cmp.Or(conn.LastError(), nats.ErrConnectionClosed)))))
-		}),
-	)...)
-	// The client's own deadline would end a request whose answer is still arriving.
-	unhurried := jetstream.WithDefaultTimeout(time.Hour)
-	switch {
-	case c.dialErr != nil: // of which the client says only "no servers available"
-		err = c.dialErr
-	case err != nil:
-		err = cfg.renamed(explainGreeting(err, c.received.Load() > 0))
-	case cfg.Domain != "":
-		c.js, err = jetstream.NewWithDomain(c.nats, cfg.Domain, unhurried)
-	default:
-		c.js, err = jetstream.New(c.nats, unhurried)
-	}
-	if err != nil {
+	detach := c.endWith(ctx)
+	defer detach()
+	if err := c.open(cfg, options); err != nil {
 		c.close()
 		return nil, err
 	}
 	return c, nil
 }
 
+func (c *connection) open(cfg *Config, options []nats.Option) (err error) {
+	onError := func(_ *nats.Conn, _ *nats.Subscription, err error) { c.end(cfg.explain(err)) }
+	onClose := func(conn *nats.Conn) {
+		cause := conn.LastError()
+		if cause == nil {
+			cause = nats.ErrConnectionClosed
+		}
+		c.end(fmt.Errorf("lost the connection to NATS at %s: %w", c.server.host, cfg.explain(cause)))
+	}
+	options = append(slices.Clip(options), nats.SetCustomDialer(c), nats.ErrorHandler(onError), nats.ClosedHandler(onClose))
+	c.nats, err = nats.Connect(c.server.url, options...)
+	if c.dialErr != nil {
+		return c.dialErr // of which the client says only "no servers available"
+	}
+	if err != nil {
+		heard := c.bytesReceived.Load() > 0
+		return cfg.explainGreeting(err, heard)
+	}
+
+	// The client's own deadline would end a request whose answer is still arriving.
+	unhurried := jetstream.WithDefaultTimeout(time.Hour)
+	if cfg.Domain == "" {
+		c.js, err = jetstream.New(c.nats, unhurried)
+	} else {
+		c.js, err = jetstream.NewWithDomain(c.nats, cfg.Domain, unhurried)
+	}
+	return err
+}
+
 // Dial implements [nats.CustomDialer].
 func (c *connection) Dial(network, address string) (net.Conn, error) {
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(c.ctx, network, address)
-	if c.dialErr = err; err != nil {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	socket, err := dialer.DialContext(c.ctx, network, address)
+	c.dialErr = err
+	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(c.ctx, func() { socket.Close() })
 	// The client sets no deadline for a WebSocket's handshake. It lifts this one after the greeting.
-	return countingSocket{socket, &c.received}, socket.SetDeadline(time.Now().Add(dialTimeout))
+	err = socket.SetDeadline(time.Now().Add(dialTimeout))
+	return countingSocket{socket, &c.bytesReceived}, err
 }
 
 type countingSocket struct {
@@ -112,15 +127,22 @@ func (s countingSocket) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// endWith ends the connection if ctx ends, until detach is called.
+func (c *connection) endWith(ctx context.Context) (detach func() bool) {
+	return context.AfterFunc(ctx, func() { c.end(context.Cause(ctx)) })
+}
+
 // endIfSilent ends the connection if nothing arrives for about the limit, until stop is called.
 func (c *connection) endIfSilent(limit time.Duration) (stop func()) {
 	const interval = time.Second
-	stopped, heard := make(chan struct{}), c.received.Load()
-	// Counting intervals, where a clock would go on, keeps a paused process from blaming the server.
+	stopped := make(chan struct{})
+	heard := c.bytesReceived.Load()
+	// It counts intervals and reads no clock, so that a process which was paused does not blame the server.
 	timer := time.AfterFunc(interval, func() {
 		for silence := interval; silence < limit; silence += interval {
-			if now := c.received.Load(); now != heard {
-				heard, silence = now, 0
+			if now := c.bytesReceived.Load(); now != heard {
+				heard = now
+				silence = 0
 			}
 			select {
 			case <-stopped:
@@ -136,20 +158,9 @@ func (c *connection) endIfSilent(limit time.Duration) (stop func()) {
 	}
 }
 
+func (c *connection) alive() bool { return c.ctx.Err() == nil }
+
 func (c *connection) close() {
 	c.end(nats.ErrConnectionClosed)
 	c.nats.Close()
-}
-
-// The first versions that will do at all, that accept a stream with atomic batches, and in which those work.
-var (
-	oldestServer  = [3]int{2, 9, 0}
-	offersBatches = [3]int{2, 12, 0}
-	soundBatches  = [3]int{2, 12, 1}
-)
-
-func (c *connection) atLeast(version [3]int) bool {
-	var have [3]int
-	_, _ = fmt.Sscanf(c.nats.ConnectedServerVersion(), "%d.%d.%d", &have[0], &have[1], &have[2])
-	return slices.Compare(have[:], version[:]) >= 0
 }

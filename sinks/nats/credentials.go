@@ -16,28 +16,31 @@ type Credentials struct {
 	Username, Password, Token, NKeySeed, CredsFile string
 }
 
-// login returns the options that present the credentials which read gives now.
-func login(read func() (Credentials, error)) ([]nats.Option, error) {
-	if read == nil {
+// login returns the options that present the credentials as they are now.
+func (c *Config) login() ([]nats.Option, error) {
+	if c.Credentials == nil {
 		return nil, nil
 	}
-	c, err := read()
+	given, err := c.Credentials()
 	if err != nil {
 		return nil, err
 	}
-	options := []nats.Option{nats.UserInfo(c.Username, c.Password), nats.Token(c.Token)}
+	options := []nats.Option{nats.UserInfo(given.Username, given.Password), nats.Token(given.Token)}
 	var signer nats.Option
 	switch {
-	case c.CredsFile != "" && c.NKeySeed != "":
-		err = errors.New("give a credentials file or an NKey seed, not both")
-	case c.CredsFile != "":
-		signer, err = signWithFile(c.CredsFile)
-	case c.NKeySeed != "":
-		signer, err = signWithSeed(c.NKeySeed)
+	case given.CredsFile != "" && given.NKeySeed != "":
+		return nil, errors.New("give a credentials file or an NKey seed, not both")
+	case given.CredsFile != "":
+		signer, err = c.signWithFile(given.CredsFile)
+	case given.NKeySeed != "":
+		signer, err = signWithSeed(given.NKeySeed)
 	default:
 		return options, nil
 	}
-	return append(options, signer), err
+	if err != nil {
+		return nil, err
+	}
+	return append(options, signer), nil
 }
 
 func signWithSeed(seed string) (nats.Option, error) {
@@ -49,15 +52,16 @@ func signWithSeed(seed string) (nats.Option, error) {
 	return nats.Nkey(public, key.Sign), err
 }
 
-func signWithFile(path string) (nats.Option, error) {
+func (c *Config) signWithFile(path string) (nats.Option, error) {
 	data, err := os.ReadFile(path)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		// The path is left out, in case it is the file's contents.
-		return nil, fmt.Errorf("BRIDGE_NATS_CREDS_FILE must be the path of a readable file: %w", failed.Err)
+		return nil, fmt.Errorf("%s must be the path of a readable file: %w", c.setting("CREDS_FILE"), failed.Err)
 	}
 	key, err := nkeys.ParseDecoratedUserNKey(data)
 	if err != nil {
-		return nil, fmt.Errorf("BRIDGE_NATS_CREDS_FILE must hold a user's JWT and seed: %w", err)
+		return nil, fmt.Errorf("%s must hold a user's JWT and seed: %w", c.setting("CREDS_FILE"), err)
 	}
-	return nats.UserJWT(func() (string, error) { return nkeys.ParseDecoratedJWT(data) }, key.Sign), nil
+	readJWT := func() (string, error) { return nkeys.ParseDecoratedJWT(data) }
+	return nats.UserJWT(readJWT, key.Sign), nil
 }

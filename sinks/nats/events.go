@@ -1,12 +1,14 @@
 package nats
 
 import (
+	"context"
 	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 )
@@ -15,7 +17,7 @@ const contentTypeHeader = "content-type"
 
 // Events publishes the feed to a stream. An event's subject is the prefix plus the tail of its type.
 type Events struct {
-	sink
+	*sink
 	readers *pool
 	unsaved *unsaved
 }
@@ -26,14 +28,21 @@ func NewEvents(cfg Config) (*Events, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg = s.client.cfg
-	e := &Events{sink: s, readers: new(pool), unsaved: new(unsaved)}
-	e.layout, e.names = e, streamNames(cfg.Stream, cfg.SubjectPrefix+".")
-	return e, nil
+	events := &Events{sink: s, readers: &pool{newClient: s.client.another}, unsaved: &unsaved{sink: s}}
+	s.names = streamNames(s.cfg.Stream, s.cfg.SubjectPrefix+".")
+	s.layout = feedLayout{sink: s}
+	s.feed = events
+	return events, nil
 }
 
-func streamNames(stream, prefix string) names {
-	return names{title: "stream " + stream, stream: stream, prefix: prefix, checkpoint: "_iggybridge." + stream + ".checkpoint"}
+// Open implements [connector.AuditedSink].
+func (e *Events) Open(ctx context.Context, saved checkpoint.Checkpoint) (lost bool, err error) {
+	return e.unsaved.open(ctx, saved)
+}
+
+// Publish implements [connector.AuditedSink]. It passes over the events that the stream holds already.
+func (e *Events) Publish(ctx context.Context, messages []connector.Message) error {
+	return e.unsaved.publish(ctx, messages)
 }
 
 // Close drops the connections. Call it once the pipeline has stopped.
@@ -42,41 +51,52 @@ func (e *Events) Close() {
 	e.readers.close()
 }
 
-func (e *Events) blueprint() jetstream.StreamConfig {
+// feedLayout is the [layout] of [Events].
+type feedLayout struct{ sink *sink }
+
+func (l feedLayout) blueprint() jetstream.StreamConfig {
 	return jetstream.StreamConfig{
 		Description: "Apache Iggy's metadata changes, from iggybridge",
-		Subjects:    []string{e.prefix + ">", e.checkpoint},
-		MaxAge:      e.client.cfg.Retention,
-		MaxBytes:    e.client.cfg.MaxBytes,
+		Subjects:    []string{l.sink.names.wildcard(), l.sink.names.checkpoint},
+		MaxAge:      l.sink.cfg.Retention,
+		MaxBytes:    l.sink.cfg.MaxBytes,
 	}
 }
 
-func (e *Events) misfit(cfg *jetstream.StreamConfig, brokerCheckpoint bool) string {
+func (feedLayout) misfit(stream *jetstream.StreamConfig, mode mode) string {
 	switch {
-	case cfg.MaxMsgsPerSubject > 0:
+	case replacesMessages(stream):
 		return "keeps only some events of each type, which leaves gaps in the feed: remove its max_msgs_per_subject"
-	case brokerCheckpoint && !cfg.AllowAtomicPublish:
+	case mode == brokerMode && !stream.AllowAtomicPublish:
 		return "does not allow atomic publishing: turn on allow_atomic, or set BRIDGE_CHECKPOINT=file"
 	}
 	return ""
 }
 
-func (*Events) takes(m *connector.Message) bool { return m.Type != "" }
+func (feedLayout) takes(m *connector.Message) bool { return isEvent(m) }
 
-func (e *Events) encode(m *connector.Message, to *outgoing, brokerCheckpoint bool) {
+func (l feedLayout) encode(m *connector.Message, to *outgoing, mode mode) {
 	tail, ofFeed := strings.CutPrefix(m.Type, event.TypePrefix)
 	if !ofFeed {
 		tail = strings.TrimPrefix(tail, event.EntityPrefix)
 	}
-	to.Subject = e.prefix + tail
+	to.msg.Subject = l.sink.names.prefix + tail
 	to.set(contentTypeHeader, event.ContentType)
-	// The id alone is rightly repeated in another epoch, and the seq alone once Iggy has been restored.
-	if !brokerCheckpoint && m.Seq > 0 {
+	// The server drops a repeat by this header. It takes all three parts: an id
+	// rightly comes again in another epoch, and a seq once Iggy has been restored.
+	if mode == fileMode && m.Seq > 0 {
 		to.set(jetstream.MsgIDHeader, m.Epoch+"-"+strconv.FormatUint(m.Seq, 10)+"-"+m.ID)
 	}
 }
 
-func (e *Events) decode(_ string, _ nats.Header, data []byte) connector.Message {
-	ev, _ := event.Decode(data) // the visitor may judge what is not an event
-	return connector.Message{Type: ev.Type, ID: ev.ID, Epoch: ev.Epoch, Seq: ev.Seq, Subject: ev.Subject, Body: data}
+func (feedLayout) decode(_ string, _ nats.Header, data []byte) connector.Message {
+	return decodeEvent(data)
+}
+
+// isEvent tells an event from the write of a key.
+func isEvent(m *connector.Message) bool { return m.Type != "" }
+
+func decodeEvent(data []byte) connector.Message {
+	e, _ := event.Decode(data) // the visitor may judge what is not an event
+	return connector.Message{Type: e.Type, ID: e.ID, Epoch: e.Epoch, Seq: e.Seq, Subject: e.Subject, Body: data}
 }

@@ -14,13 +14,15 @@ import (
 
 // Open implements [connector.AuditedSink].
 func (s *sink) Open(ctx context.Context, saved checkpoint.Checkpoint) (lost bool, err error) {
-	if err := s.prepare(ctx, false); err != nil {
+	if err := s.prepare(ctx, fileMode); err != nil {
 		return false, err
 	}
-	if s.receipt = saved.Receipt; !saved.Exists() {
+	s.receipt = saved.Receipt
+	if !saved.Exists() {
 		return s.hasHeldMessages(ctx)
 	}
-	if lost, err = s.receiptLost(ctx); err == nil && !lost {
+	lost, err = s.receiptLost(ctx)
+	if err == nil && !lost {
 		lost, err = s.usedWithoutFile(ctx)
 	}
 	if lost {
@@ -34,27 +36,37 @@ func (s *sink) Publish(ctx context.Context, messages []connector.Message) error 
 	if err := s.vetMessages(messages); err != nil {
 		return err
 	}
-	if lost, err := s.receiptLost(ctx); err != nil || lost {
-		return s.lossOr(err)
+	lost, err := s.receiptLost(ctx)
+	if err != nil {
+		return err
+	}
+	if lost {
+		return s.lossError()
 	}
 	if len(messages) == 0 {
 		return nil
 	}
-	fill := func(i int, to *outgoing) {
+
+	encode := func(i int, to *outgoing) {
 		to.reset(messages[i].Body)
-		s.layout.encode(&messages[i], to, false)
+		s.layout.encode(&messages[i], to, fileMode)
 	}
-	b := newBatch(messages, nil, s.info.Config.AllowAtomicPublish && s.client.connection.atLeast(soundBatches), fill)
+	b := newBatch(messages, encode)
+	if s.info.Config.AllowAtomicPublish && s.client.connection.atLeast(firstWithSoundBatches) {
+		b.makeAtomic()
+	}
 	ack, err := s.send(ctx, b)
 	if hasCode(err, codeBatchDuplicate, codeBatchTooLarge, codeBatchHeader) {
 		// Nothing was stored. One by one, the server drops only the repeats.
-		ack, err = s.send(ctx, newBatch(messages, nil, false, fill))
+		b = newBatch(messages, encode)
+		ack, err = s.send(ctx, b)
 	}
-	if err == nil {
-		last := b.at(b.count - 1)
-		s.receipt = receiptFor(ack.Sequence, last.Header, last.Data)
+	if err != nil {
+		return err
 	}
-	return err
+	last := &b.at(b.count - 1).msg
+	s.receipt = receiptFor(ack.Sequence, last.Header, last.Data)
+	return nil
 }
 
 // Limits implements [connector.LimitedSink]. Its timeout is long, since Publish gives up by itself when nothing moves.

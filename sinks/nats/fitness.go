@@ -9,68 +9,67 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"iggybridge/connector"
-	"iggybridge/sinks/internal/advice"
 )
 
-func vetServer(c *connection, brokerCheckpoint bool) error {
-	if !c.atLeast(oldestServer) {
-		return connector.Refuse("NATS %s is too old: upgrade it to 2.9 or newer", c.nats.ConnectedServerVersion())
-	} else if brokerCheckpoint && !c.atLeast(soundBatches) {
-		return connector.Refuse("NATS %s cannot keep the checkpoint: upgrade it to 2.12.1 or newer, or set BRIDGE_CHECKPOINT=file", c.nats.ConnectedServerVersion())
+// vetStream refuses an existing stream that cannot hold what the sink writes.
+func (s *sink) vetStream(stream *jetstream.StreamConfig, mode mode) error {
+	if problem := s.misfit(stream, mode); problem != "" {
+		return connector.Refuse("%s %s", s.names.title, problem)
 	}
 	return nil
 }
 
-func (s *sink) vetStream(cfg *jetstream.StreamConfig, brokerCheckpoint bool) error {
-	var problem string
+// misfit returns what is wrong with the stream, and the cure, or "".
+func (s *sink) misfit(stream *jetstream.StreamConfig, mode mode) string {
 	switch {
-	case cfg.Retention != jetstream.LimitsPolicy:
-		problem = fmt.Sprintf("has %s retention, which drops messages as they are consumed: use one with limits retention", strings.ToLower(cfg.Retention.String()))
-	case cfg.Sealed:
-		problem = "is sealed: use another"
-	case cfg.NoAck:
-		problem = "acknowledges nothing: turn off no_ack"
-	case cfg.AllowMsgCounter:
-		problem = "holds counters: use one without allow_msg_counter"
-	case cfg.SubjectTransform != nil:
-		problem = "rewrites subjects: remove its subject_transform"
-	case s.prefix != "" && !covers(cfg.Subjects, s.prefix+">"):
-		problem = fmt.Sprintf("does not take %s>: add that to its subjects", s.prefix)
-	case brokerCheckpoint && !covers(cfg.Subjects, s.checkpoint):
-		problem = fmt.Sprintf("does not take %s: add that to its subjects, or set BRIDGE_CHECKPOINT=file", s.checkpoint)
-	default:
-		if problem = s.layout.misfit(cfg, brokerCheckpoint); problem == "" {
-			return nil
-		}
+	case stream.Retention != jetstream.LimitsPolicy:
+		policy := strings.ToLower(stream.Retention.String())
+		return fmt.Sprintf("has %s retention, which drops messages as they are consumed: use one with limits retention", policy)
+	case stream.Sealed:
+		return "is sealed: use another"
+	case stream.NoAck:
+		return "acknowledges nothing: turn off no_ack"
+	case stream.AllowMsgCounter:
+		return "holds counters: use one without allow_msg_counter"
+	case stream.SubjectTransform != nil:
+		return "rewrites subjects: remove its subject_transform"
+	case s.names.prefix != "" && !takesSubject(stream, s.names.wildcard()):
+		return fmt.Sprintf("does not take %s: add that to its subjects", s.names.wildcard())
+	case mode == brokerMode && !takesSubject(stream, s.names.checkpoint):
+		return fmt.Sprintf("does not take %s: add that to its subjects, or set BRIDGE_CHECKPOINT=file", s.names.checkpoint)
 	}
-	return connector.Refuse("%s %s", s.title, problem)
+	return s.layout.misfit(stream, mode)
 }
 
 // warn names the settings that the existing stream overrules, and what keeps it
 // from holding exactly one checkpoint for ever.
-func (s *sink) warn(cfg *jetstream.StreamConfig, brokerCheckpoint bool) {
-	set, want := &s.client.cfg, s.blueprint()
-	log := set.Logger.With("stream", s.stream)
+func (s *sink) warn(stream *jetstream.StreamConfig, mode mode) {
+	want := s.blueprint()
+	log := s.cfg.Logger.With("stream", s.names.stream)
 	overruled := func(setting, property, have, want string) {
-		setting = advice.Text(set.BrokerPrefix, setting)
-		log.Warn(fmt.Sprintf("%s is %s, but %s exists, and its %s is %s: the bridge never alters it, so edit that with NATS's own tools", setting, want, s.title, property, have))
+		log.Warn(fmt.Sprintf("%s is %s, but %s exists, and its %s is %s: the bridge never alters it, so edit that with NATS's own tools",
+			setting, want, s.names.title, property, have))
 	}
-	if _, isFeed := s.layout.(*Events); isFeed && !set.RetentionIsDefault && cfg.MaxAge != want.MaxAge {
-		overruled(set.SettingPrefix+"RETENTION", "retention (max_age)", describeAge(cfg.MaxAge), describeAge(want.MaxAge))
+	choseMaxAge := s.feed != nil && !s.cfg.RetentionIsDefault
+	if choseMaxAge && stream.MaxAge != want.MaxAge {
+		overruled(s.cfg.retentionSetting(), "retention (max_age)", describeAge(stream.MaxAge), describeAge(want.MaxAge))
 	}
-	if set.Replicas != 0 && cfg.Replicas != want.Replicas {
-		overruled("BRIDGE_NATS_REPLICAS", "num_replicas", fmt.Sprint(cfg.Replicas), fmt.Sprint(want.Replicas))
+	choseReplicas := s.cfg.Replicas != 0
+	if choseReplicas && stream.Replicas != want.Replicas {
+		overruled(s.cfg.setting("REPLICAS"), "num_replicas", fmt.Sprint(stream.Replicas), fmt.Sprint(want.Replicas))
 	}
-	if set.MaxBytes != 0 && s.prefix != "" && cfg.MaxBytes != want.MaxBytes {
-		overruled("BRIDGE_NATS_MAX_BYTES", "max_bytes", fmt.Sprint(cfg.MaxBytes), fmt.Sprint(want.MaxBytes))
+	choseMaxBytes := s.cfg.MaxBytes != 0 && s.names.prefix != ""
+	if choseMaxBytes && stream.MaxBytes != want.MaxBytes {
+		overruled(s.cfg.setting("MAX_BYTES"), "max_bytes", fmt.Sprint(stream.MaxBytes), fmt.Sprint(want.MaxBytes))
 	}
-	if !brokerCheckpoint {
+
+	if mode != brokerMode {
 		return
 	}
-	if cfg.MaxAge > 0 && !cfg.AllowMsgTTL {
-		log.Warn("the checkpoint expires if no bridge runs for max_age, which causes a rebuild: turn on allow_msg_ttl", "max_age", cfg.MaxAge)
+	if stream.MaxAge > 0 && !stream.AllowMsgTTL {
+		log.Warn("the checkpoint expires if no bridge runs for max_age, which causes a rebuild: turn on allow_msg_ttl", "max_age", stream.MaxAge)
 	}
-	if !canRollUp(cfg) && cfg.MaxMsgsPerSubject <= 0 {
+	if !canRollUp(stream) && !replacesMessages(stream) {
 		log.Warn("old checkpoints pile up in the stream: turn on allow_rollup_hdrs, which needs deny_purge off")
 	}
 }
@@ -82,20 +81,27 @@ func describeAge(age time.Duration) string {
 	return age.String()
 }
 
-func canRollUp(cfg *jetstream.StreamConfig) bool { return cfg.AllowRollup && !cfg.DenyPurge }
+func canRollUp(stream *jetstream.StreamConfig) bool { return stream.AllowRollup && !stream.DenyPurge }
 
-// covers reports whether one of the patterns matches all that subject does.
-func covers(patterns []string, subject string) bool {
+// replacesMessages reports whether a message may push out an earlier one on its subject, as in a bucket.
+func replacesMessages(stream *jetstream.StreamConfig) bool { return stream.MaxMsgsPerSubject > 0 }
+
+func takesSubject(stream *jetstream.StreamConfig, subject string) bool {
+	return slices.ContainsFunc(stream.Subjects, func(pattern string) bool { return covers(pattern, subject) })
+}
+
+// covers reports whether pattern matches all that subject does.
+func covers(pattern, subject string) bool {
+	have := strings.Split(pattern, ".")
 	want := strings.Split(subject, ".")
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		have := strings.Split(pattern, ".")
-		for i, token := range have[:min(len(have), len(want))] {
-			if token == ">" {
-				return true
-			} else if token != want[i] && (token != "*" || want[i] == ">") {
-				return false
-			}
+	for i := range min(len(have), len(want)) {
+		if have[i] == ">" {
+			return true
 		}
-		return len(have) == len(want)
-	})
+		matches := have[i] == want[i] || have[i] == "*" && want[i] != ">"
+		if !matches {
+			return false
+		}
+	}
+	return len(have) == len(want)
 }

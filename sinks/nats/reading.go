@@ -1,14 +1,10 @@
 package nats
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,69 +14,105 @@ import (
 // errInterrupted means that a new consumer can carry on from the last message that was read.
 var errInterrupted = errors.New("the consumer was interrupted")
 
-// longRange is the number of sequences from which it pays to ask whether a consumer needs a filter.
-const longRange = 20_000
+// noEnd is a sequence that no stream reaches.
+const noEnd = math.MaxUint64
 
-// A reading goes through a range of a stream's sequences with short-lived consumers.
+// A reading goes through a range of a stream's sequences, by single requests or with short-lived consumers.
 type reading struct {
 	sink   *sink
 	client *client
+	visit  visitor
 	// next is where to go on, and end is the first sequence to leave out.
 	next, end uint64
-	// due is the first sequence that need not be waited for, if the consumer seems to have no more.
-	due uint64
+	// dueBefore bounds the messages that must still come when a consumer says that it has no more.
+	dueBefore uint64
 	// follow waits for more, where the reading would end with the last message.
 	follow bool
-	visit  func(seq uint64, m *nats.Msg) error
 
-	begun   time.Time // when the last consumer was created, by the server's clock
-	stopped error     // what visit returned
-	// outwaited means that the last consumer failed on a sound connection, as
-	// it does when it expires during a long visit.
-	outwaited bool
+	// visitErr ends the reading.
+	visitErr error
+	// consumerCreated is when the last consumer was created, by the server's clock.
+	consumerCreated time.Time
+	// onlyConsumerFailed means that its connection was sound, as when it expires during a long visit.
+	onlyConsumerFailed bool
+}
+
+type visitor func(seq uint64, subject string, header nats.Header, data []byte) error
+
+func (r *reading) isOver() bool { return r.next >= r.end || r.visitErr != nil }
+
+// take moves past a message, and visits it if it is one of those to read.
+func (r *reading) take(seq uint64, subject string, header nats.Header, data []byte) {
+	r.next = seq + 1
+	if seq < r.end && r.sink.names.isMessage(subject) {
+		r.visitErr = r.visit(seq, subject, header, data)
+	}
+}
+
+// getNext asks the leader for the next message, and returns nil if there is none.
+func (r *reading) getNext(ctx context.Context) (*stored, error) {
+	return r.sink.get(ctx, r.client, lookup{Seq: r.next, NextOn: r.sink.names.wildcard()})
+}
+
+// readSingly reads up to count messages with a request for each, and reports whether nothing is left to do.
+func (r *reading) readSingly(ctx context.Context, count int) (done bool, err error) {
+	for ; count > 0 && !r.isOver(); count-- {
+		m, err := r.getNext(ctx)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return false, r.sink.missingError()
+		}
+		if err != nil {
+			return false, err
+		}
+		if m == nil {
+			return !r.follow, nil
+		}
+		r.take(m.Seq, m.Subject, m.Header, m.Data)
+	}
+	return r.isOver(), nil
 }
 
 // consume reads with one consumer. It returns nil if visit stops it.
 func (r *reading) consume(ctx context.Context) error {
-	var consumer jetstream.Consumer
-	filter := r.filter(ctx)
-	err := r.client.call(ctx, func(ctx context.Context, c *connection) (err error) {
-		consumer, err = c.js.CreateConsumer(ctx, r.sink.stream, jetstream.ConsumerConfig{
-			FilterSubject:     filter,
+	consumer, err := r.createConsumer(ctx)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return r.sink.missingError()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", r.sink.names.title, err)
+	}
+	r.consumerCreated = consumer.Created
+	err = r.pull(ctx, consumer)
+	if err == nil {
+		return nil
+	}
+
+	conn := r.client.connection // nil if a call has failed, and then err says why
+	r.onlyConsumerFailed = conn != nil && conn.alive()
+	if conn != nil && !r.onlyConsumerFailed {
+		err = context.Cause(conn.ctx)
+	}
+	r.client.disconnect()
+	return fmt.Errorf("cannot read %s: %w: %w", r.sink.names.title, errInterrupted, err)
+}
+
+func (r *reading) createConsumer(ctx context.Context) (info *jetstream.ConsumerInfo, err error) {
+	err = r.client.call(ctx, func(ctx context.Context, c *connection) error {
+		consumer, err := c.js.CreateConsumer(ctx, r.sink.names.stream, jetstream.ConsumerConfig{
+			FilterSubject:     r.sink.names.wildcard(),
 			DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 			OptStartSeq:       r.next,
 			AckPolicy:         jetstream.AckNonePolicy,
 			MemoryStorage:     true,
 			InactiveThreshold: 2 * silenceTimeout,
 		})
-		return err
-	})
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return r.sink.missing()
-	} else if err != nil {
-		return fmt.Errorf("cannot read %s: %w", r.sink.title, err)
-	}
-	r.begun = consumer.CachedInfo().Created
-	if err = r.pull(ctx, consumer.CachedInfo()); err == nil {
-		return nil
-	}
-	defer r.client.disconnect()
-	r.outwaited = false
-	if conn := r.client.connection; conn != nil { // or else a call has failed, and says why
-		r.outwaited, err = conn.ctx.Err() == nil, cmp.Or(context.Cause(conn.ctx), err)
-	}
-	return fmt.Errorf("cannot read %s: %w: %w", r.sink.title, errInterrupted, err)
-}
-
-// filter returns the subjects to ask for. Matching them is a quarter of the server's
-// work, so a long range goes without, if the stream takes no others but the checkpoint's.
-func (r *reading) filter(ctx context.Context) string {
-	if !r.follow && r.end-r.next > longRange && r.end != math.MaxUint64 {
-		if info, _ := r.sink.describe(ctx, r.client); info != nil && slices.Equal(info.Config.Subjects, r.sink.blueprint().Subjects) {
-			return ""
+		if err != nil {
+			return err
 		}
-	}
-	return r.sink.prefix + ">"
+		info = consumer.CachedInfo()
+		return nil
+	})
+	return info, err
 }
 
 // pull does not take the consumer's word that there is no more. A consumer reads
@@ -91,66 +123,50 @@ func (r *reading) pull(ctx context.Context, consumer *jetstream.ConsumerInfo) er
 		return err
 	}
 	defer messages.close()
-	last, quiet := position{pending: consumer.NumPending}, false
-	for r.stopped == nil && r.next < r.end {
-		overdue := false
-		if quiet || !r.follow && last.pending == 0 {
-			if overdue, err = r.leaderHasMore(ctx); err != nil || !overdue && !r.follow {
+
+	var delivered uint64
+	pending := consumer.NumPending
+	quiet := false
+	for !r.isOver() {
+		expectsMore := !r.follow
+		seemsExhausted := quiet || !r.follow && pending == 0
+		if seemsExhausted {
+			expectsMore, err = r.leaderHasMore(ctx)
+			if err != nil {
 				return err
 			}
+			if !expectsMore && !r.follow {
+				return nil
+			}
 		}
+
 		msg, err := messages.next(ctx)
-		if quiet = errors.Is(err, errQuiet); quiet && (overdue || !r.follow) {
+		quiet = errors.Is(err, errQuiet)
+		if quiet && expectsMore {
 			return errors.New("messages that are due do not come: they were removed, or the replica that serves them lags")
-		} else if err == nil {
-			last, err = r.take(msg, last)
 		}
-		if err != nil && !quiet {
+		if quiet {
+			continue
+		}
+		if err != nil {
 			return err
 		}
+
+		meta, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		delivered++
+		if meta.Sequence.Consumer != delivered || meta.Sequence.Stream < r.next {
+			return errors.New("a delivery was lost or repeated")
+		}
+		pending = meta.NumPending
+		r.take(meta.Sequence.Stream, msg.Subject, msg.Header, msg.Data)
 	}
 	return nil
 }
 
 func (r *reading) leaderHasMore(ctx context.Context) (bool, error) {
-	m, err := r.sink.get(ctx, r.client, lookup{Seq: r.next, NextOn: r.sink.prefix + ">"})
-	return m != nil && m.Seq < r.due, err
-}
-
-// take visits the message that a consumer delivered after the last one.
-func (r *reading) take(msg *nats.Msg, last position) (position, error) {
-	at, err := parsePosition(msg.Reply)
-	if err != nil {
-		return at, err
-	} else if at.inConsumer != last.inConsumer+1 || at.inStream < r.next {
-		return at, errors.New("a delivery was lost or repeated")
-	}
-	if r.next = at.inStream + 1; at.inStream < r.end && r.sink.carriesMessages(msg.Subject) {
-		r.stopped = r.visit(at.inStream, msg)
-	}
-	return at, nil
-}
-
-// A position places a message in its stream and among those of its consumer, and says how many more there are.
-type position struct{ inStream, inConsumer, pending uint64 }
-
-// parsePosition reads a message's reply subject, in a fifth of the time that the client's Metadata takes.
-func parsePosition(reply string) (p position, err error) {
-	// $JS.ACK.[domain.account.]stream.consumer.times delivered.in stream.in consumer.time.pending[.more]
-	const shortForm, longForm = 9, 11
-	var tokens [longForm]string
-	count := 0
-	for token := range strings.SplitSeq(reply, ".") {
-		if count < longForm {
-			tokens[count], count = token, count+1
-		}
-	}
-	if count != shortForm && count != longForm {
-		return p, jetstream.ErrNotJSMessage
-	}
-	var errs [3]error
-	p.inStream, errs[0] = strconv.ParseUint(tokens[count-4], 10, 64)
-	p.inConsumer, errs[1] = strconv.ParseUint(tokens[count-3], 10, 64)
-	p.pending, errs[2] = strconv.ParseUint(tokens[count-1], 10, 64)
-	return p, cmp.Or(errs[:]...)
+	m, err := r.getNext(ctx)
+	return m != nil && m.Seq < r.dueBefore, err
 }

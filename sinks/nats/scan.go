@@ -3,8 +3,6 @@ package nats
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -14,56 +12,73 @@ import (
 	"iggybridge/internal/base/delay"
 )
 
-// Scan reads as a consumer would, on a connection of its own: from the start to
-// the present end or, to follow, until ctx ends, and then it returns nil. It
-// leaves out the checkpoint, creates no stream, and returns an error of visit as it is.
+const (
+	// maxFruitlessScans is how many consumers in a row may be interrupted before they deliver anything.
+	maxFruitlessScans = 3
+	// Each fruitless attempt adds scanPause to the wait before the next.
+	scanPause        = 200 * time.Millisecond
+	longestScanPause = time.Second
+)
+
+// Scan reads from the start as a consumer would, on a connection of its own. It
+// stops at the present end. If it is to follow, it goes on until ctx ends, and then returns nil.
+//
+// It leaves out the checkpoint, creates no stream, and returns an error of visit as it is.
 func (s *sink) Scan(ctx context.Context, follow bool, visit func(connector.Message) error) error {
-	r := reading{sink: s, client: s.client.another(), next: 1, follow: follow, visit: func(_ uint64, m *nats.Msg) error {
-		return visit(s.layout.decode(m.Subject, m.Header, m.Data))
-	}}
+	r := reading{sink: s, client: s.client.another(), next: 1, follow: follow}
 	defer r.client.disconnect()
-	for fruitless := 0; ; {
+	r.visit = func(_ uint64, subject string, header nats.Header, data []byte) error {
+		return visit(s.layout.decode(subject, header, data))
+	}
+
+	fruitless := 0
+	for {
 		before := r.next
 		err := r.scan(ctx)
-		if fruitless++; r.next != before {
+		if r.visitErr != nil {
+			return r.visitErr
+		}
+		if follow && ctx.Err() != nil {
+			return nil
+		}
+		if r.next == before {
+			fruitless++
+		} else {
 			fruitless = 0
 		}
-		// A follower that has begun outlasts an outage.
-		again := errors.Is(err, errInterrupted) && fruitless < 3 || follow && !r.begun.IsZero() && !errors.Is(err, connector.ErrRefused)
-		switch {
-		case r.stopped != nil:
-			return r.stopped
-		case follow && ctx.Err() != nil:
-			return nil
-		case !again:
+
+		mayResume := errors.Is(err, errInterrupted) && fruitless < maxFruitlessScans
+		hasBegun := !r.consumerCreated.IsZero()
+		outlastsOutage := follow && hasBegun && !errors.Is(err, connector.ErrRefused)
+		if !mayResume && !outlastsOutage {
 			return err
 		}
-		delay.Sleep(ctx, time.Duration(min(fruitless, 5))*200*time.Millisecond, nil)
+		pause := min(time.Duration(fruitless)*scanPause, longestScanPause)
+		delay.Sleep(ctx, pause, nil)
 	}
 }
 
-// scan goes on to the stream's present end, or from the start if it is a new stream.
+// scan reads on with one consumer. In a stream that was made anew, it goes back to the start.
 func (r *reading) scan(ctx context.Context) error {
 	info, err := r.sink.describe(ctx, r.client)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		r.next = 1
-		return r.sink.missing()
-	} else if err != nil {
+		return r.sink.missingError()
+	}
+	if err != nil {
 		return err
 	}
-	if r.end = info.State.LastSeq + 1; r.end < r.next {
+	r.end = info.State.LastSeq + 1
+	if madeAnew := r.end < r.next; madeAnew {
 		r.next = 1
 	}
 	if r.follow {
-		r.end = math.MaxUint64
+		r.end = noEnd
 	}
+	r.dueBefore = r.end
 	// A key that is written meanwhile moves past the end, so a bucket is read until nothing is left.
-	if r.due = r.end; info.Config.MaxMsgsPerSubject > 0 {
-		r.end = math.MaxUint64
+	if replacesMessages(&info.Config) {
+		r.end = noEnd
 	}
 	return r.consume(ctx)
-}
-
-func (s *sink) missing() error {
-	return fmt.Errorf("%s does not exist: the bridge creates it when it first runs", s.title)
 }

@@ -3,11 +3,9 @@ package nats
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"iggybridge/connector"
@@ -15,113 +13,98 @@ import (
 
 // apiSubject is where JetStream takes one kind of request about the stream.
 func (s *sink) apiSubject(verb string) string {
-	if domain := s.client.cfg.Domain; domain != "" {
-		return "$JS." + domain + ".API." + verb + "." + s.stream
+	if s.cfg.Domain != "" {
+		return "$JS." + s.cfg.Domain + ".API." + verb + "." + s.names.stream
 	}
-	return "$JS.API." + verb + "." + s.stream
+	return "$JS.API." + verb + "." + s.names.stream
 }
 
-// describe asks the stream's leader for its settings and state, through the
-// next server if one has no JetStream or is cut off from it. Every use begins with this.
-func (s *sink) describe(ctx context.Context, via *client) (info *jetstream.StreamInfo, err error) {
-	var silence error
+// describe asks the stream's leader for its settings and state. If a server has no
+// JetStream or is cut off from it, it tries the next, so every use begins with this.
+func (s *sink) describe(ctx context.Context, via *client) (*jetstream.StreamInfo, error) {
+	var info *jetstream.StreamInfo
+	var err, silence error
 	for range via.servers {
-		err = via.call(ctx, func(ctx context.Context, c *connection) error {
-			stream, err := c.js.Stream(ctx, s.stream)
-			if err != nil {
-				return err
-			}
-			if info = stream.CachedInfo(); info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-				return errNoLeader // a follower answered, and may lag
-			}
-			return nil
+		err = via.call(ctx, func(ctx context.Context, c *connection) (err error) {
+			info, err = c.askLeader(ctx, s.names.stream)
+			return err
 		})
-		if errors.Is(err, errSilent) {
-			silence = err
-		} else if !mayBeCutOff(err) {
+		if !mayBeCutOff(err) {
 			break
 		}
+		if errors.Is(err, errSilent) {
+			silence = err
+		}
+	}
+	if lacksJetStream(err) && silence != nil {
+		err = silence // the silent one may have it
 	}
 	if lacksJetStream(err) {
-		err = cmp.Or(silence, err) // the silent one may have it
+		return nil, connector.Refuse("JetStream does not answer (%w): enable it for the server and the account, "+
+			"and check %s and any leaf node's connection to its hub", err, s.cfg.setting("DOMAIN"))
 	}
-	switch {
-	case lacksJetStream(err):
-		return nil, s.client.cfg.renamed(connector.Refuse("JetStream does not answer (%w): enable it for the server and the account, and check BRIDGE_NATS_DOMAIN and any leaf node's connection to its hub", err))
-	case err != nil:
-		return nil, fmt.Errorf("cannot look up %s: %w", s.title, err)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look up %s: %w", s.names.title, err)
 	}
 	return info, nil
 }
 
-// blueprint is the stream to create.
-func (s *sink) blueprint() jetstream.StreamConfig {
-	cfg := s.layout.blueprint()
-	cfg.Name, cfg.Replicas, cfg.AllowRollup = s.stream, cmp.Or(s.client.cfg.Replicas, 3), true
-	return cfg
+// describeIfAny is like describe, but returns nil and no error if there is no stream.
+func (s *sink) describeIfAny(ctx context.Context, via *client) (*jetstream.StreamInfo, error) {
+	info, err := s.describe(ctx, via)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, nil
+	}
+	return info, err
 }
 
-// create fits cfg to the server, and asks for it.
-func (s *sink) create(ctx context.Context, c *connection, cfg *jetstream.StreamConfig) error {
-	cfg.AllowAtomicPublish, cfg.AllowMsgTTL = c.atLeast(offersBatches), c.atLeast(offersBatches)
-	_, err := c.js.CreateStream(ctx, *cfg)
-	// Only JetStream knows whether it is a cluster: this connection may be to a leaf node.
-	// It looks at the account's limits first, which may have no room for three replicas.
-	if s.client.cfg.Replicas == 0 && (hasCode(err, codeNotClustered) || hasCode(err, codeNoRoom, codeNoTier) && s.isLoneServer(c)) {
-		cfg.Replicas = 1
-		_, err = c.js.CreateStream(ctx, *cfg)
+func (c *connection) askLeader(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
+	stream, err := c.js.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	info := stream.CachedInfo()
+	namesLeader := info.Cluster != nil && info.Cluster.Leader != ""
+	if info.Config.Replicas > 1 && !namesLeader {
+		return nil, errNoLeader // a follower answered, and may lag
+	}
+	return info, nil
+}
+
+// clusterReplicas is how many replicas are asked for if nobody chose a number.
+const clusterReplicas = 3
+
+// blueprint is the stream to create.
+func (s *sink) blueprint() jetstream.StreamConfig {
+	stream := s.layout.blueprint()
+	stream.Name = s.names.stream
+	stream.Replicas = cmp.Or(s.cfg.Replicas, clusterReplicas)
+	stream.AllowRollup = true
+	return stream
+}
+
+// create fits stream to the server, and asks for it.
+func (s *sink) create(ctx context.Context, c *connection, stream *jetstream.StreamConfig) error {
+	hasBatches := c.atLeast(firstWithBatches)
+	stream.AllowAtomicPublish = hasBatches
+	stream.AllowMsgTTL = hasBatches
+	_, err := c.js.CreateStream(ctx, *stream)
+	if s.cfg.Replicas != 0 {
+		return err
+	}
+
+	// Only JetStream knows whether it is a cluster, since this connection may be to a leaf node.
+	notClustered := hasCode(err, codeNotClustered)
+	// But before it says so, it looks at the account's limits, which may have no room for three replicas.
+	noRoomOnLoneServer := hasCode(err, codeNoRoom, codeNoTier) && s.isLoneServer(c)
+	if notClustered || noRoomOnLoneServer {
+		stream.Replicas = 1
+		_, err = c.js.CreateStream(ctx, *stream)
 	}
 	return err
 }
 
 func (s *sink) isLoneServer(c *connection) bool {
 	hasJetStream, _ := c.nats.ConnectedServerJetStream()
-	return hasJetStream && s.client.cfg.Domain == "" && c.nats.ConnectedClusterName() == ""
-}
-
-// A lookup names one stored message: by its sequence, as the next on a subject from there, or as the last on a subject.
-type lookup struct {
-	Seq    uint64 `json:"seq,omitempty"`
-	NextOn string `json:"next_by_subj,omitempty"`
-	LastOn string `json:"last_by_subj,omitempty"`
-}
-
-type stored struct {
-	Subject   string      `json:"subject"`
-	Seq       uint64      `json:"seq"`
-	Data      []byte      `json:"data"`
-	RawHeader []byte      `json:"hdrs"`
-	Header    nats.Header `json:"-"`
-}
-
-// get returns nil if there is no such message. It asks the leader, where the
-// client's own call would ask any replica of a stream that allows direct gets.
-func (s *sink) get(ctx context.Context, via *client, which lookup) (*stored, error) {
-	var answer struct {
-		Message *stored             `json:"message"`
-		Error   *jetstream.APIError `json:"error"`
-	}
-	err := via.call(ctx, func(ctx context.Context, c *connection) error {
-		request, _ := json.Marshal(which)
-		reply, err := c.nats.RequestWithContext(ctx, s.apiSubject("STREAM.MSG.GET"), request)
-		if err != nil {
-			return err
-		}
-		return json.Unmarshal(reply.Data, &answer)
-	})
-	switch m := answer.Message; {
-	case err != nil:
-	case answer.Error != nil && answer.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
-		return nil, nil
-	case answer.Error != nil:
-		err = answer.Error
-	case m == nil:
-		err = jetstream.ErrInvalidJetStreamResponse
-	case len(m.RawHeader) > 0:
-		m.Header, err = nats.DecodeHeadersMsg(m.RawHeader)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read from %s: %w", s.title, err)
-	}
-	return answer.Message, nil
+	return hasJetStream && s.cfg.Domain == "" && c.nats.ConnectedClusterName() == ""
 }
