@@ -27,3 +27,18 @@ func FuzzNoPasswordIsTakenForAHost(f *testing.F) {
 		}
 	})
 }
+
+func TestAMistakeNamesTheVariableThatWasSet(t *testing.T) {
+	for _, test := range []struct{ brokerPrefix, settingPrefix, url, stream, retention string }{
+		{"", "", "BRIDGE_NATS_URL", "BRIDGE_NATS_STREAM", "BRIDGE_RETENTION"},
+		{"BRIDGE_SINK_B_", "", "BRIDGE_SINK_B_URL", "BRIDGE_SINK_B_STREAM", "BRIDGE_RETENTION"},
+		{"BRIDGE_SINK_B_", "BRIDGE_ROUTE_A_", "BRIDGE_SINK_B_URL", "BRIDGE_ROUTE_A_NATS_STREAM", "BRIDGE_ROUTE_A_RETENTION"},
+	} {
+		_, err := NewEvents(Config{Stream: "a b", Retention: 1, BrokerPrefix: test.brokerPrefix, SettingPrefix: test.settingPrefix})
+		for _, variable := range []string{test.url, test.stream, test.retention} {
+			if err == nil || !strings.Contains(err.Error(), variable+" ") {
+				t.Errorf("got %v: want %s named", err, variable)
+			}
+		}
+	}
+}

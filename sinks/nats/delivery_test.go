@@ -42,6 +42,7 @@ func TestALostAcknowledgementStoresNothingTwice(t *testing.T) {
 }
 
 func TestALeaderKilledUnderLoadLosesAndRepeatsNothing(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for _, m := range []mode{broker, file} {
 		t.Run(string(m), func(t *testing.T) {

@@ -61,6 +61,7 @@ func TestEveryRangeOfTheFeedReadsBack(t *testing.T) {
 }
 
 func TestALongRangeHoldsTheEventsAlone(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	const commits, perCommit = 25, 900
 	for _, shared := range []string{"still", "once"} {
@@ -118,6 +119,7 @@ func eachVersion(t *testing.T, test func(*testing.T, *testbed.NATSServer, mode))
 }
 
 func TestAFollowerGetsNewEventsUntilItIsStopped(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	eachVersion(t, followsUntilStopped)
 }
@@ -145,6 +147,7 @@ func followsUntilStopped(t *testing.T, srv *testbed.NATSServer, m mode) {
 }
 
 func TestAReadOutlastsItsConsumerButNotItsStream(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, replaced := range map[string]bool{"the same stream": false, "a new stream": true} {
 		t.Run(name, func(t *testing.T) {
@@ -183,6 +186,7 @@ func TestAReadOutlastsItsConsumerButNotItsStream(t *testing.T) {
 }
 
 func TestAReadFromAReplicaThatIsCutOffNeitherEndsEarlyNorWaitsInSilence(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	for name, to := range map[string]int64{"a range": 100, "following": connector.Follow} {
 		t.Run(name, func(t *testing.T) {

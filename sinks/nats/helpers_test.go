@@ -28,6 +28,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// slow marks a test that waits out a timeout, starts a cluster, or moves much data.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+}
+
 type sink interface {
 	connector.Destination
 	connector.AuditedSink
@@ -74,6 +82,16 @@ func each(t *testing.T, test func(*testing.T, kind, mode)) {
 			})
 		}
 	}
+}
+
+// beginFeed starts a server, and a writer of events that keeps its checkpoint there.
+func beginFeed(t *testing.T) (*testbed.NATSServer, nats.Config, *writer) {
+	t.Helper()
+	srv := testbed.NATS(t)
+	cfg := config(t, srv)
+	w := newWriter(t, events, broker, cfg)
+	w.begin()
+	return srv, cfg, w
 }
 
 func config(t *testing.T, server *testbed.NATSServer) nats.Config {

@@ -17,6 +17,7 @@ import (
 )
 
 func TestAServerThatBeginsWithTLS(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	pki := testbed.NewPKI(t)
 	secured := func(first bool) nats.Config {
@@ -106,6 +107,7 @@ func TestCheckForeseesWhatKeepsAStreamFromBeingCreated(t *testing.T) {
 }
 
 func TestAFullAccountIsNamedAndWhatItKeptIsFound(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	srv := testbed.NATS(t)
 	srv.Limit(server.JetStreamAccountLimits{MaxStore: 50_000})
@@ -163,10 +165,7 @@ func TestASettingThatTheStreamOverrulesGetsAWarning(t *testing.T) {
 
 func TestAMirrorKeepsEveryCheckpointUnlessItFilters(t *testing.T) {
 	t.Parallel()
-	srv := testbed.NATS(t)
-	cfg := config(t, srv)
-	w := newWriter(t, events, broker, cfg)
-	w.begin()
+	srv, cfg, w := beginFeed(t)
 	mirror := func(name, filter string) jetstream.Stream {
 		return must(srv.JetStream().CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Mirror: &jetstream.StreamSource{Name: cfg.Stream, FilterSubject: filter}}))
 	}

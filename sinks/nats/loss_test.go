@@ -114,6 +114,7 @@ func TestAWriterThatSleptThroughADeletionIsFenced(t *testing.T) {
 }
 
 func TestOnlyAWriterThatWasDeposedIsToldThatItIsFenced(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	srv := testbed.NATS(t)
 	for _, k := range kinds {
@@ -156,6 +157,7 @@ func TestMovingTheCheckpointIsALoss(t *testing.T) {
 }
 
 func TestRetentionIsNoLoss(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	srv := testbed.NATS(t)
 	for m, left := range map[mode]uint64{broker: 1, file: 0} {

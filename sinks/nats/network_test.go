@@ -21,6 +21,7 @@ import (
 
 // Each of these takes over 7 s: longer than a silence may last, even from the ping that the server sends after 2 s.
 func TestWhatIsStillMovingIsNotGivenUpOn(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	var running []func()
 	for _, sizes := range [][]int{slices.Repeat([]int{500}, 900), {750_000}} {
@@ -54,10 +55,9 @@ func TestWhatIsStillMovingIsNotGivenUpOn(t *testing.T) {
 }
 
 func TestAConnectionThatFallsSilentIsGivenUpOn(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	srv := testbed.NATS(t)
-	w := newWriter(t, events, broker, config(t, srv))
-	w.begin()
+	srv, _, w := beginFeed(t)
 	srv.Proxy(0).SetDelay(6 * time.Second)
 	if err := w.commit(1); err == nil || !strings.Contains(err.Error(), "no answer from NATS at "+srv.Proxy(0).Addr()) {
 		t.Errorf("got %v", err)
@@ -81,6 +81,7 @@ func listen(t *testing.T, greeting string) string {
 }
 
 func TestEveryUseGetsPastServersThatAreDeadSilentOrWithoutJetStream(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cfg := config(t, testbed.NATS(t))
 	plain := testbed.NATS(t, func(o *server.Options) { o.JetStream = false })

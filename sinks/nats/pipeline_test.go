@@ -11,13 +11,12 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
-	"iggybridge/connector/pipeline"
-
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/connector/iggy/iggytest/judge"
+	"iggybridge/connector/pipeline"
 	"iggybridge/connector/pipeline/pipetest"
 	"iggybridge/internal/test/testbed"
 )
@@ -50,6 +49,7 @@ func bodies(t *testing.T, s sink) (all [][]byte) {
 }
 
 func TestAnAccountThatFillsInsideABatchCostsNoChange(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	srv, sim := testbed.NATS(t), startIggy(t)
 	srv.Limit(server.JetStreamAccountLimits{MaxStore: 100_000})

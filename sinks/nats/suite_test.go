@@ -9,17 +9,18 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/internal/test/testbed"
+	"iggybridge/sinks/nats"
 	"iggybridge/sinks/sinktest"
 )
 
-// accept runs the acceptance suite. A bucket made in advance allows no atomic batches.
-func accept(t *testing.T, server *testbed.NATSServer, k kind, m mode, madeInAdvance bool) {
+// accept runs the acceptance suite, with each preparation made before every case.
+func accept(t *testing.T, server *testbed.NATSServer, k kind, m mode, preparations ...func(*testing.T, nats.Config)) {
 	t.Run(k.name+"/"+string(m), func(t *testing.T) {
 		t.Parallel()
 		sinktest.Run(t, func(t *testing.T) sinktest.Target {
 			cfg := config(t, server)
-			if madeInAdvance {
-				createBucket(t, server, jetstream.KeyValueConfig{Bucket: cfg.Bucket, Replicas: len(strings.Split(cfg.URL, ","))})
+			for _, prepare := range preparations {
+				prepare(t, cfg)
 			}
 			reader := k.open(t, cfg)
 			target := sinktest.Target{State: k.name == state.name, Read: func(ctx context.Context) ([]connector.Message, error) { return scan(ctx, reader) }}
@@ -42,25 +43,33 @@ func accept(t *testing.T, server *testbed.NATSServer, k kind, m mode, madeInAdva
 
 func TestAcceptance(t *testing.T) {
 	t.Parallel()
-	server := testbed.NATS(t)
+	acceptAll(t, testbed.NATS(t))
+}
+
+func acceptAll(t *testing.T, server *testbed.NATSServer) {
 	for _, k := range kinds {
-		accept(t, server, k, broker, false)
-		accept(t, server, k, file, false)
+		accept(t, server, k, broker)
+		accept(t, server, k, file)
 	}
 }
 
 func TestAcceptanceOnACluster(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	cluster := testbed.NATSCluster(t)
-	accept(t, cluster, events, broker, false)
-	accept(t, cluster, state, broker, true)
+	accept(t, cluster, events, broker)
+	// A bucket made in advance allows no atomic batches.
+	accept(t, cluster, state, broker, func(t *testing.T, cfg nats.Config) {
+		createBucket(t, cluster, jetstream.KeyValueConfig{Bucket: cfg.Bucket, Replicas: 3})
+	})
 }
 
 func TestAcceptanceOnAnOldServer(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	eachOldServer(t, func(t *testing.T, server *testbed.NATSServer) {
 		for _, k := range kinds {
-			accept(t, server, k, file, false)
+			accept(t, server, k, file)
 		}
 	})
 }
@@ -72,10 +81,7 @@ func eachOldServer(t *testing.T, test func(*testing.T, *testbed.NATSServer)) {
 }
 
 func TestAcceptanceOnAServerProcess(t *testing.T) {
+	slow(t)
 	t.Parallel()
-	server := testbed.NATSProcess(t)
-	for _, k := range kinds {
-		accept(t, server, k, broker, false)
-		accept(t, server, k, file, false)
-	}
+	acceptAll(t, testbed.NATSProcess(t))
 }
