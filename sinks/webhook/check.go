@@ -3,7 +3,6 @@ package webhook
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
 	"net/url"
@@ -17,7 +16,7 @@ const alertWait = 300 * time.Millisecond
 
 // Check connects, shakes hands if the URL is https, and reports how that went.
 // It sends no request, so it cannot tell whether the path and the secrets are
-// right. Where a proxy is set, it only connects to that. It implements app.Checker.
+// right. Where a proxy is set, it only connects to that.
 func (s *Sink) Check(ctx context.Context, _ bool, report func(what string, err error)) {
 	target, err := s.cfg.readTarget()
 	if err != nil {
@@ -27,19 +26,22 @@ func (s *Sink) Check(ctx context.Context, _ bool, report func(what string, err e
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Timeout)
 	defer cancel()
 	request := &http.Request{URL: target.url}
-	what, first := "connect to "+target.url.Host, target.url
+	what := "connect to " + target.url.Host
+	firstHop := target.url
 	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil {
-		what, first = "connect to the proxy for "+target.url.Host, proxy
+		what = "connect to the proxy for " + target.url.Host
+		firstHop = proxy
 	}
-	if err = s.connect(ctx, first); err != nil {
-		err = s.explain(request, err)
+	if err = s.connect(ctx, firstHop); err != nil {
+		err = s.explainConnection(request, err)
 	}
 	report(what, err)
 }
 
 func (s *Sink) connect(ctx context.Context, u *url.URL) error {
+	secure := u.Scheme == "https"
 	dial := new(net.Dialer).DialContext
-	if u.Scheme == "https" {
+	if secure {
 		dial = (&tls.Dialer{Config: tlsreload.Current(s.cfg.TLS)}).DialContext
 	}
 	conn, err := dial(ctx, "tcp", address(u))
@@ -47,11 +49,20 @@ func (s *Sink) connect(ctx context.Context, u *url.URL) error {
 		return err
 	}
 	defer conn.Close()
-	if u.Scheme == "https" && conn.SetReadDeadline(time.Now().Add(alertWait)) == nil {
-		_, err := conn.Read(make([]byte, 1))
-		if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
-			return err
-		}
+	if secure {
+		return awaitAlert(conn)
+	}
+	return nil
+}
+
+// awaitAlert returns the TLS alert that comes within alertWait, if one does.
+func awaitAlert(conn net.Conn) error {
+	err := conn.SetReadDeadline(time.Now().Add(alertWait))
+	if err == nil {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	if isTLSAlert(err) {
+		return err
 	}
 	return nil
 }

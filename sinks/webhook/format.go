@@ -39,42 +39,56 @@ type post struct {
 	count           int
 }
 
-var formats = map[Format]struct {
+// A formatter is what differs between formats.
+type formatter struct {
 	// maxBatch bounds one Publish, and so what a crash repeats.
 	maxBatch int
-	next     func([]connector.Message) post
-}{
-	CloudEvents: {100, singlePost},
-	Batch:       {maxBatchEvents, batchPost},
-	Slack:       {20, slackPost},
+	nextPost func([]connector.Message) post
+}
+
+var formats = map[Format]formatter{
+	CloudEvents: {maxBatch: 100, nextPost: singlePost},
+	Batch:       {maxBatch: maxBatchEvents, nextPost: batchPost},
+	Slack:       {maxBatch: 20, nextPost: slackPost},
 }
 
 func singlePost(messages []connector.Message) post {
-	return post{messages[0].ID, event.ContentType, messages[0].Body, 1}
+	return post{id: messages[0].ID, contentType: event.ContentType, body: messages[0].Body, count: 1}
 }
 
+// batchPost makes its id from those of its events, so that a repeat has the same.
 func batchPost(messages []connector.Message) post {
-	p, ids := post{contentType: "application/cloudevents-batch+json", body: []byte{'['}}, sha256.New()
+	p := post{contentType: "application/cloudevents-batch+json", body: []byte{'['}}
+	ids := sha256.New()
 	for _, m := range messages[:min(len(messages), maxBatchEvents)] {
-		if p.count > 0 && len(p.body)+len(m.Body)+len("]") > maxBatchBytes {
+		fits := len(p.body)+len(m.Body)+len("]") <= maxBatchBytes
+		if !fits && p.count > 0 {
 			break
 		}
-		p.body, p.count = append(append(p.body, m.Body...), ','), p.count+1
+		p.body = append(p.body, m.Body...)
+		p.body = append(p.body, ',')
+		p.count++
 		fmt.Fprintln(ids, m.ID)
 	}
-	p.body[len(p.body)-1] = ']'
+	p.body[len(p.body)-1] = ']' // in place of the last comma
 	p.id = "batch-" + hex.EncodeToString(ids.Sum(nil)[:16])
 	return p
 }
 
+type slackMessage struct {
+	Text string `json:"text"`
+}
+
 func slackPost(messages []connector.Message) post {
+	p := post{id: messages[0].ID, contentType: "application/json", count: 1}
 	var e struct {
 		Data struct{ Cause, Summary string }
 	}
-	p := post{id: messages[0].ID, contentType: "application/json", count: 1}
-	if json.Unmarshal(messages[0].Body, &e) == nil && e.Data.Summary != "" && e.Data.Cause != "cascade" {
-		p.body, _ = json.Marshal(map[string]string{"text": escapeForSlack(e.Data.Summary)}) // text cannot fail
+	err := json.Unmarshal(messages[0].Body, &e)
+	if err != nil || e.Data.Summary == "" || e.Data.Cause == "cascade" {
+		return p
 	}
+	p.body, _ = json.Marshal(slackMessage{Text: escapeForSlack(e.Data.Summary)}) // text cannot fail
 	return p
 }
 
@@ -88,7 +102,8 @@ var (
 // escapeForSlack breaks bare links with a space of no width, since an incoming
 // webhook has no option that leaves them alone.
 func escapeForSlack(text string) string {
-	return bareLink.ReplaceAllStringFunc(slackEntities.Replace(text), func(link string) string {
+	text = slackEntities.Replace(text)
+	return bareLink.ReplaceAllStringFunc(text, func(link string) string {
 		return link[:1] + "\u200b" + link[1:]
 	})
 }

@@ -3,6 +3,7 @@ package webhook
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,21 +17,26 @@ import (
 	"iggybridge/sinks/internal/sent"
 )
 
-// turn is how long one Publish begins new requests. No checkpoint is saved during
-// a Publish, so a receiver that has become slow must not be given a whole batch.
-const turn = 2 * time.Second
+const (
+	// turn is how long one Publish begins new requests. No checkpoint is saved during
+	// a Publish, so a receiver that has become slow must not be given a whole batch.
+	turn           = 2 * time.Second
+	defaultTimeout = 15 * time.Second
+	// longestBackoff bounds the wait after a failure, unless the receiver names one.
+	longestBackoff = time.Minute
+)
 
 // A Sink is a [connector.LimitedSink] for one pipeline or route.
 type Sink struct {
 	cfg       Config
 	transport *tlsreload.Transport
 	target    *target
-	// failed means that the endpoint is read again before the next request.
-	failed       bool
-	backoff      backoff.BackOff
-	acknowledged sent.Log
-	// refused holds the messages of the last request, if it failed.
-	refused []connector.Message
+	// targetIsStale is set by a failure, so that a rotated secret is read before the next request.
+	targetIsStale bool
+	backoff       backoff.BackOff
+	acknowledged  sent.Log
+	// held is the messages of the last request, if it failed.
+	held []connector.Message
 }
 
 // New checks cfg, and names every mistake. It does not connect.
@@ -38,7 +44,8 @@ func New(cfg Config) (*Sink, error) {
 	if cfg.Endpoint == nil {
 		return nil, errors.New("a webhook needs an endpoint")
 	}
-	cfg.Format, cfg.Timeout = cmp.Or(cfg.Format, CloudEvents), cmp.Or(cfg.Timeout, 15*time.Second)
+	cfg.Format = cmp.Or(cfg.Format, CloudEvents)
+	cfg.Timeout = cmp.Or(cfg.Timeout, defaultTimeout)
 	target, err := cfg.readTarget()
 	if _, known := formats[cfg.Format]; !known {
 		err = errors.Join(err, fmt.Errorf("%sFORMAT: it must be %s, %s or %s", cfg.SettingPrefix, CloudEvents, Batch, Slack))
@@ -49,19 +56,27 @@ func New(cfg Config) (*Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Sink{
-		cfg: cfg, target: target,
-		transport: tlsreload.NewTransport(&http.Transport{
-			Proxy:                  http.ProxyFromEnvironment,
-			TLSClientConfig:        cfg.TLS,
-			DisableCompression:     true,
-			IdleConnTimeout:        time.Minute,
-			MaxResponseHeaderBytes: 64 << 10,
-		}),
-		backoff: backoff.NewExponentialBackOff(
-			backoff.WithInitialInterval(250*time.Millisecond), backoff.WithMultiplier(2), backoff.WithMaxElapsedTime(0),
-			backoff.WithMaxInterval(50*time.Second), backoff.WithRandomizationFactor(0.2)), // a minute at most
-	}, nil
+	return &Sink{cfg: cfg, target: target, transport: newTransport(cfg.TLS), backoff: newBackoff()}, nil
+}
+
+func newTransport(config *tls.Config) *tlsreload.Transport {
+	return tlsreload.NewTransport(&http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		TLSClientConfig:        config,
+		DisableCompression:     true,
+		IdleConnTimeout:        time.Minute,
+		MaxResponseHeaderBytes: 64 << 10,
+	})
+}
+
+func newBackoff() backoff.BackOff {
+	return backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(250*time.Millisecond),
+		backoff.WithMultiplier(2),
+		backoff.WithRandomizationFactor(0.2),
+		backoff.WithMaxInterval(longestBackoff*5/6), // which leaves room for the jitter
+		backoff.WithMaxElapsedTime(0),
+	)
 }
 
 // Limits implements [connector.LimitedSink].
@@ -74,53 +89,65 @@ func (s *Sink) Limits() connector.Limits {
 // are offered again, it passes over those that were acknowledged.
 func (s *Sink) Publish(ctx context.Context, messages []connector.Message) error {
 	done := s.acknowledged.Skip(messages)
-	for began := time.Now(); done < len(messages); {
+	began := time.Now()
+	for done < len(messages) {
 		if time.Since(began) > turn {
-			return &connector.BusyError{Err: fmt.Errorf("the webhook at %s is slow: it took %d of %d events in %s", s.target.url.Host, done, len(messages), turn)}
+			err := fmt.Errorf("the webhook at %s is slow: it took %d of %d events in %s", s.target.url.Host, done, len(messages), turn)
+			return &connector.BusyError{Err: err}
 		}
-		// A request that failed is repeated as it was, under the same id, however many messages are offered now.
-		rest := messages[done:]
-		if len(s.refused) > 0 && s.refused[0].ID == rest[0].ID && s.refused[0].Epoch == rest[0].Epoch {
-			rest = s.refused
-		}
-		p := formats[s.cfg.Format].next(rest)
-		covered := rest[:p.count]
-		s.refused = nil
+		p, covered := s.nextPost(messages[done:])
+		s.held = nil
 		if p.body != nil {
 			if err := s.send(ctx, p); err != nil {
-				s.refused = slices.Clone(covered)
 				return s.hold(ctx, covered, err)
 			}
 			s.backoff.Reset()
 		}
 		s.acknowledged.Add(covered)
-		done += p.count
+		done += len(covered)
 	}
 	s.acknowledged.Finish(messages)
 	return nil
 }
 
-// hold turns a failed request into what the pipeline is to do.
-func (s *Sink) hold(ctx context.Context, held []connector.Message, cause error) error {
-	// The next attempt looks the host up again, in case it has moved.
-	s.failed = true
-	s.transport.CloseIdleConnections()
+// nextPost returns the request for the first of the messages, and those that it covers.
+// A request that failed is repeated as it was, under the same id, however many are offered now.
+func (s *Sink) nextPost(messages []connector.Message) (p post, covered []connector.Message) {
+	isRepeat := len(s.held) > 0 && s.held[0].ID == messages[0].ID && s.held[0].Epoch == messages[0].Epoch
+	if isRepeat {
+		messages = s.held
+	}
+	p = formats[s.cfg.Format].nextPost(messages)
+	return p, messages[:p.count]
+}
 
-	what := fmt.Sprintf("event %s (%s, subject %q)", held[0].ID, held[0].Type, held[0].Subject)
-	if len(held) > 1 {
-		what = fmt.Sprintf("the batch of %d that begins with %s", len(held), what)
-	}
-	err := fmt.Errorf("the webhook at %s did not take %s: %w", s.target.url.Host, what, cause)
-	refused, _ := errors.AsType[*refusal](cause)
-	switch {
-	case ctx.Err() != nil:
+// hold keeps the messages of a failed request for the next attempt, and returns what the pipeline is to do.
+func (s *Sink) hold(ctx context.Context, messages []connector.Message, cause error) error {
+	s.held = slices.Clone(messages)
+	s.targetIsStale = true
+	s.transport.CloseIdleConnections() // so that the host is looked up again, in case it has moved
+
+	err := fmt.Errorf("the webhook at %s did not take %s: %w", s.target.url.Host, describe(messages), cause)
+	if ctx.Err() != nil {
 		return err
-	case refused != nil && refused.status == http.StatusGone:
-		return connector.Stop("%w", err)
-	case refused != nil && refused.retryAfter > 0:
-		return &connector.BusyError{Wait: refused.retryAfter, Err: err}
 	}
-	return &connector.BusyError{Wait: min(s.backoff.NextBackOff(), time.Minute), Err: err}
+	answer, answered := errors.AsType[*statusError](cause)
+	if answered && answer.status == http.StatusGone {
+		return connector.Stop("%w", err)
+	}
+	if answered && answer.retryAfter > 0 {
+		return &connector.BusyError{Wait: answer.retryAfter, Err: err}
+	}
+	wait := s.backoff.NextBackOff()
+	return &connector.BusyError{Wait: min(wait, longestBackoff), Err: err}
+}
+
+func describe(messages []connector.Message) string {
+	first := fmt.Sprintf("event %s (%s, subject %q)", messages[0].ID, messages[0].Type, messages[0].Subject)
+	if len(messages) == 1 {
+		return first
+	}
+	return fmt.Sprintf("the batch of %d that begins with %s", len(messages), first)
 }
 
 // Close drops the connection.

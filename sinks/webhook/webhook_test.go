@@ -129,6 +129,9 @@ func TestAStopEndsARequest(t *testing.T) {
 }
 
 func TestASlowReceiverDoesNotKeepTheLeaseWaiting(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
 	t.Parallel()
 	// Each acknowledgement has a body that never ends, and so takes a second.
 	rec := receive(t, func(_ int, w http.ResponseWriter, r *http.Request) {
