@@ -22,21 +22,31 @@ func awaitRoom(w io.Writer, size int) {
 		if capacity, err := unix.FcntlInt(fd, unix.F_GETPIPE_SZ, 0); err == nil && capacity < size {
 			_, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, size)
 		}
-		for waits := 0; ; waits++ {
-			if unread, err := unix.IoctlGetUint32(int(fd), unix.TIOCINQ); err != nil || unread == 0 {
-				return
-			}
-			// Asked for no event, this sleeps for some milliseconds, unless the reader has gone.
-			if gone, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd)}}, min(1+waits/10, 50)); gone > 0 {
-				return
-			}
-		}
+		awaitEmpty(fd)
 	})
+}
+
+// awaitEmpty returns once the pipe is empty or has no reader. No event tells of the first, so it polls.
+func awaitEmpty(pipe uintptr) {
+	const longestPause = 50 // milliseconds
+	for polls := 0; ; polls++ {
+		unread, err := unix.IoctlGetUint32(int(pipe), unix.TIOCINQ)
+		if err != nil || unread == 0 {
+			return
+		}
+		// Asked for no event, Poll sleeps for the pause, unless the reader has gone.
+		pause := min(1+polls/10, longestPause)
+		events, _ := unix.Poll([]unix.PollFd{{Fd: int32(pipe)}}, pause)
+		if events > 0 {
+			return
+		}
+	}
 }
 
 // endsMidLine reports whether w is a file in which an earlier run left half a line.
 func endsMidLine(w io.Writer) (torn bool) {
-	withDescriptor(w, 0, func(fd uintptr, info fs.FileInfo) {
+	const regularFile = fs.FileMode(0)
+	withDescriptor(w, regularFile, func(fd uintptr, info fs.FileInfo) {
 		file, err := os.Open("/proc/self/fd/" + strconv.Itoa(int(fd))) // w is open for writing only
 		if err != nil {
 			return
@@ -51,7 +61,10 @@ func endsMidLine(w io.Writer) (torn bool) {
 
 // withDescriptor calls f if w is a file of that type.
 func withDescriptor(w io.Writer, kind fs.FileMode, f func(fd uintptr, info fs.FileInfo)) {
-	file, _ := w.(*os.File)
+	file, isFile := w.(*os.File)
+	if !isFile {
+		return
+	}
 	info, err := file.Stat()
 	if err != nil || info.Mode().Type() != kind {
 		return

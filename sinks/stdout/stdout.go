@@ -2,6 +2,7 @@
 package stdout
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ const stallTimeout = 3 * time.Second
 //
 // If w is a pipe, the sink stops when its reader closes it, provided that the
 // program ignores SIGPIPE. A program that ends while the pipe is full leaves no
-// half line in it, of up to 512 bytes or, on Linux, about 1 MiB.
+// half line in it. That holds for lines of up to 512 bytes, and on Linux about 1 MiB.
 func New(w io.Writer) connector.Sink {
 	s := &sink{w: w}
 	if endsMidLine(w) {
@@ -32,40 +33,35 @@ func New(w io.Writer) connector.Sink {
 }
 
 type sink struct {
-	w     io.Writer
+	w io.Writer
+	// lines is what the last write was given.
 	lines []byte
-	// writing is the write in flight, which outlives its Publish if w blocks.
-	writing chan written
-	sent    sent.Log
+	// inFlight gives the result of a write, which outlives its Publish if w blocks. It is nil between writes.
+	inFlight chan writeResult
+	sent     sent.Log
 	// torn is the rest of a line that a failed write left unfinished.
 	torn []byte
 }
 
-type written struct {
+type writeResult struct {
 	n   int
 	err error
 }
 
 func (s *sink) Publish(ctx context.Context, messages []connector.Message) error {
-	if err := s.await(ctx); err != nil {
+	if err := s.awaitWrite(ctx); err != nil {
 		return err
 	}
-	for rest := messages[s.sent.Skip(messages):]; len(rest) > 0; {
+	done := s.sent.Skip(messages)
+	for done < len(messages) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		count := s.fill(rest)
-		s.sent.Add(rest[:count])
-		rest = rest[count:]
-		// A pipe that nobody reads blocks for ever, and must not keep the bridge from stopping.
-		done := make(chan written, 1)
-		s.writing = done
-		go func() {
-			awaitRoom(s.w, len(s.lines))
-			n, err := s.w.Write(s.lines)
-			done <- written{n, err}
-		}()
-		if err := s.await(ctx); err != nil {
+		taken := s.fill(messages[done:])
+		s.sent.Add(taken)
+		done += len(taken)
+		s.beginWrite()
+		if err := s.awaitWrite(ctx); err != nil {
 			return err
 		}
 	}
@@ -73,17 +69,33 @@ func (s *sink) Publish(ctx context.Context, messages []connector.Message) error 
 	return nil
 }
 
-// fill takes as many lines as a pipe takes whole or not at all, and at least one.
-func (s *sink) fill(messages []connector.Message) (count int) {
+// fill makes as many lines as a pipe takes whole or not at all, and at least one. It returns their messages.
+func (s *sink) fill(messages []connector.Message) (taken []connector.Message) {
 	s.lines = append(s.lines[:0], s.torn...)
-	for ; count < len(messages) && (count == 0 || len(s.lines)+len(messages[count].Body) < atomicWrite); count++ {
-		s.lines = appendLine(s.lines, messages[count].Body)
+	for i := range messages {
+		body := messages[i].Body
+		fits := len(s.lines)+len(body) < atomicWrite
+		if !fits && i > 0 {
+			return messages[:i]
+		}
+		s.lines = appendLine(s.lines, body)
 	}
-	return count
+	return messages
 }
 
-func (s *sink) await(ctx context.Context) error {
-	if s.writing == nil {
+// beginWrite uses a goroutine, since a pipe that nobody reads blocks for ever, and must not keep the bridge from stopping.
+func (s *sink) beginWrite() {
+	result := make(chan writeResult, 1)
+	s.inFlight = result
+	go func() {
+		awaitRoom(s.w, len(s.lines))
+		n, err := s.w.Write(s.lines)
+		result <- writeResult{n, err}
+	}()
+}
+
+func (s *sink) awaitWrite(ctx context.Context) error {
+	if s.inFlight == nil {
 		return nil
 	}
 	select {
@@ -91,34 +103,41 @@ func (s *sink) await(ctx context.Context) error {
 		return fmt.Errorf("the output is not being read: %w", ctx.Err())
 	case <-time.After(stallTimeout):
 		return &connector.BusyError{Err: errors.New("the program that reads stdout is taking no more")}
-	case w := <-s.writing:
-		s.writing = nil
-		if w.n > 0 {
-			s.torn = restOfLine(s.lines, w.n)
-		}
-		if w.err == nil {
-			return nil
-		}
-		s.sent = sent.Log{}
-		if isClosedPipe(w.err) {
-			return connector.Stop("the program that read stdout has closed it: %w", w.err)
-		}
-		return fmt.Errorf("cannot write events: %w", w.err)
+	case result := <-s.inFlight:
+		return s.endWrite(result)
 	}
+}
+
+func (s *sink) endWrite(result writeResult) error {
+	s.inFlight = nil
+	if result.n > 0 {
+		s.torn = restOfLine(s.lines, result.n)
+	}
+	if result.err == nil {
+		return nil
+	}
+	s.sent = sent.Log{} // it counted these lines in advance
+	if isClosedPipe(result.err) {
+		return connector.Stop("the program that read stdout has closed it: %w", result.err)
+	}
+	return fmt.Errorf("cannot write events: %w", result.err)
 }
 
 func isClosedPipe(err error) bool {
-	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
-	return errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe) ||
-		runtime.GOOS == "windows" && (errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData))
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe) {
+		return true
+	}
+	const (
+		windowsBrokenPipe = syscall.Errno(109)
+		windowsNoData     = syscall.Errno(232)
+	)
+	return runtime.GOOS == "windows" && (errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData))
 }
 
 // restOfLine returns a copy of what follows the first n bytes, up to the end of their last line.
-func restOfLine(lines []byte, n int) (rest []byte) {
-	for ; lines[n-1] != '\n'; n++ {
-		rest = append(rest, lines[n])
-	}
-	return rest
+func restOfLine(lines []byte, n int) []byte {
+	end := n + bytes.IndexByte(lines[n-1:], '\n')
+	return bytes.Clone(lines[n:end])
 }
 
 // appendLine relies on JSON having no raw line break inside a string.

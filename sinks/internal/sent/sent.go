@@ -6,13 +6,13 @@ import "iggybridge/connector"
 // A Log holds the ids of messages that have gone out and will be offered again, perhaps in smaller batches.
 type Log struct{ ids []identity }
 
-// A change keeps its id in another epoch, where it must go out again.
+// An identity is more than the id: a change keeps that in another epoch, where it must go out again.
 type identity struct {
 	id, epoch string
 	seq       uint64
 }
 
-func identify(m *connector.Message) identity { return identity{m.ID, m.Epoch, m.Seq} }
+func identify(m *connector.Message) identity { return identity{id: m.ID, epoch: m.Epoch, seq: m.Seq} }
 
 // Skip counts the first messages that have gone out. If others come in their
 // place, another bridge has been sending, and the log is forgotten.
