@@ -148,6 +148,9 @@ func TestSuiteFailsABrokenSink(t *testing.T) {
 	}
 	for name, broken := range brokenSinks {
 		t.Run(name, func(t *testing.T) {
+			if waitsOutALimit := name == "leaks" || name == "ignores its context"; waitsOutALimit && testing.Short() {
+				t.Skip("it takes seconds")
+			}
 			t.Parallel()
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSuiteFailsABrokenSink$/"+broken.test)
 			child.Env = append(os.Environ(), variable+"="+name)

@@ -1,7 +1,6 @@
 package sinktest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,38 +30,55 @@ type client struct {
 	dest  connector.Destination
 	label pprof.LabelSet
 	close func() // nil if it has no Close
-	// crashAfter is how many more commits with messages the client lives for. The
+	// commitsLeft is how many more commits with messages the client lives for. The
 	// last is stored, but its acknowledgement is lost. Zero means for ever.
-	crashAfter    atomic.Int32
-	crashed       atomic.Bool
-	fatalRevision uint64
+	commitsLeft atomic.Int32
+	crashed     atomic.Bool
+	// crashRevision is the lease's revision in the commit that crashed.
+	crashRevision uint64
 }
 
 func (r *rig) connect() *client {
 	c := &client{rig: r, label: pprof.Labels("sinktest", r.id)}
-	var inner any
 	pprof.Do(context.Background(), c.label, func(context.Context) {
 		if r.target.Sink != nil {
 			sink := r.target.Sink()
-			inner, c.dest = sink, connector.AtLeastOnce(sink, &store{c, &r.saved})
+			c.dest = connector.AtLeastOnce(sink, &store{client: c, saved: &r.saved})
+			c.close = r.closerOf(sink)
 		} else {
 			c.dest = r.target.Destination()
-			inner = c.dest
+			c.close = r.closerOf(c.dest)
 		}
 	})
-	switch closer := inner.(type) {
+	r.clients = append(r.clients, c)
+	r.t.Cleanup(c.release)
+	return c
+}
+
+// closerOf returns a function that closes a sink or a destination once, or nil if it has no Close.
+func (r *rig) closerOf(underTest any) func() {
+	switch closer := underTest.(type) {
 	case interface{ Close() }:
-		c.close = sync.OnceFunc(closer.Close)
+		return sync.OnceFunc(closer.Close)
 	case io.Closer:
-		c.close = sync.OnceFunc(func() {
+		return sync.OnceFunc(func() {
 			if err := closer.Close(); err != nil {
 				r.t.Errorf("Close: %v", err)
 			}
 		})
 	}
-	r.clients = append(r.clients, c)
-	r.t.Cleanup(c.release)
-	return c
+	return nil
+}
+
+// crashAfter makes the client crash in its nth commit with messages from now.
+func (c *client) crashAfter(n int32) { c.commitsLeft.Store(n) }
+
+// countCommit reports whether this is the commit in which to crash.
+func (c *client) countCommit() (isLast bool) {
+	if c.commitsLeft.Load() == 0 {
+		return false
+	}
+	return c.commitsLeft.Add(-1) == 0
 }
 
 func (c *client) release() {
@@ -71,6 +87,7 @@ func (c *client) release() {
 	}
 }
 
+// do makes a call under the label, unless the client has crashed.
 func (c *client) do(ctx context.Context, call func() error) (err error) {
 	if c.crashed.Load() {
 		return errCrashed
@@ -80,13 +97,21 @@ func (c *client) do(ctx context.Context, call func() error) (err error) {
 }
 
 func (c *client) Look(ctx context.Context) (found checkpoint.Checkpoint, err error) {
-	err = c.do(ctx, func() (err error) { found, err = c.dest.Look(ctx); return err })
+	err = c.do(ctx, func() (err error) {
+		found, err = c.dest.Look(ctx)
+		return err
+	})
 	return found, err
 }
 
 func (c *client) Acquire(ctx context.Context) (grant connector.Grant, err error) {
-	err = c.do(ctx, func() (err error) { grant, err = c.dest.Acquire(ctx); return err })
-	grant.MaxBatch = min(cmp.Or(grant.MaxBatch, maxBatch), maxBatch)
+	err = c.do(ctx, func() (err error) {
+		grant, err = c.dest.Acquire(ctx)
+		return err
+	})
+	if grant.MaxBatch == 0 || grant.MaxBatch > maxBatch {
+		grant.MaxBatch = maxBatch
+	}
 	if grant.State == nil {
 		grant.State, _ = c.dest.(connector.Loader)
 	}
@@ -97,6 +122,7 @@ func (c *client) Acquire(ctx context.Context) (grant connector.Grant, err error)
 	return grant, err
 }
 
+// Commit overwrites the slice afterwards, as the pipeline may, to catch a sink that keeps it.
 func (c *client) Commit(ctx context.Context, messages []connector.Message, next checkpoint.Checkpoint) error {
 	messages = slices.Clone(messages)
 	defer func() {
@@ -105,12 +131,17 @@ func (c *client) Commit(ctx context.Context, messages []connector.Message, next 
 		}
 	}()
 	return c.do(ctx, func() error {
-		if len(messages) == 0 || c.crashAfter.Load() == 0 || c.crashAfter.Add(-1) > 0 {
+		crashes := false
+		if len(messages) > 0 {
+			crashes = c.countCommit()
+		}
+		if !crashes {
 			return c.dest.Commit(ctx, messages, next)
 		}
-		c.fatalRevision = next.Lease.Revision
-		defer c.crashed.Store(true)
-		return errors.Join(errCrashed, c.dest.Commit(ctx, messages, next))
+		c.crashRevision = next.Lease.Revision
+		err := c.dest.Commit(ctx, messages, next)
+		c.crashed.Store(true)
+		return errors.Join(errCrashed, err)
 	})
 }
 
@@ -133,7 +164,7 @@ type store struct {
 func (s *store) Load() (checkpoint.Checkpoint, error) { return *s.saved, nil }
 
 func (s *store) Save(c checkpoint.Checkpoint) error {
-	if c.Lease.Revision != s.client.fatalRevision {
+	if c.Lease.Revision != s.client.crashRevision {
 		*s.saved = c
 	}
 	return nil
@@ -143,8 +174,9 @@ func (s *store) Save(c checkpoint.Checkpoint) error {
 func (r *rig) goroutines() (stacks string) {
 	var profile strings.Builder
 	_ = pprof.Lookup("goroutine").WriteTo(&profile, 1) // a Builder cannot fail
+	label := fmt.Sprintf("%q:%q", "sinktest", r.id)
 	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
-		if strings.Contains(stack, fmt.Sprintf("%q:%q", "sinktest", r.id)) {
+		if strings.Contains(stack, label) {
 			stacks += "\n" + stack
 		}
 	}

@@ -2,110 +2,12 @@ package sinktest
 
 import (
 	"bytes"
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
-	"iggybridge/checkpoint"
 	"iggybridge/connector"
-	"iggybridge/connector/event"
-	"iggybridge/connector/iggy"
 )
-
-// A writer drives a client by hand.
-type writer struct {
-	*client
-	last checkpoint.Checkpoint
-}
-
-// takeOver makes a new client the writer, as a pipeline would.
-func (r *rig) takeOver(name string) (*writer, connector.Grant) {
-	r.t.Helper()
-	w, ctx := &writer{client: r.connect()}, r.t.Context()
-	var grant connector.Grant
-	r.await("a new writer to look, acquire and commit", func() (err error) {
-		if _, err = w.Look(ctx); err != nil {
-			return err
-		}
-		if grant, err = w.Acquire(ctx); err != nil {
-			return err
-		}
-		w.last = grant.Checkpoint
-		w.last.Source, w.last.Groups, w.last.Feed.Epoch = "/iggy", iggy.All, "sinktest"
-		w.last.Lease.Holder, w.last.Lease.Duration = name, time.Minute
-		return w.commit(nil)
-	})
-	if grant.Lost || grant.MaxBatch < 1 {
-		r.t.Fatalf("got the grant %+v: want nothing lost, and room for a message", grant)
-	}
-	return w, grant
-}
-
-func (w *writer) commit(messages []connector.Message) error {
-	ctx, cancel := context.WithTimeout(w.rig.t.Context(), waitLimit)
-	defer cancel()
-	return w.commitWithin(ctx, messages)
-}
-
-// commitWithin waits for as long as the client is busy.
-func (w *writer) commitWithin(ctx context.Context, messages []connector.Message) error {
-	for {
-		w.last.Lease.Revision++
-		next := w.last
-		next.Feed.Seq += uint64(len(messages))
-		err := w.Commit(ctx, messages, next)
-		if err == nil {
-			w.last = next
-		}
-		busy, isBusy := errors.AsType[*connector.BusyError](err)
-		if !isBusy {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(max(busy.Wait, time.Millisecond)):
-		}
-	}
-}
-
-// message has a body that decoding and encoding again would change.
-func (r *rig) message(seq uint64, note string) connector.Message {
-	subject := "streams/" + strconv.FormatUint(seq, 10)
-	data := fmt.Appendf(nil, `{"z": 18446744073709551615,"a":1.50,"text":"\u00e9é<\/\n","note":%q}`, note)
-	if r.holdsState.Load() {
-		return connector.Message{Subject: subject, Body: data}
-	}
-	e := event.Event{
-		ID: fmt.Sprintf("%d-0-%032x", seq, seq), Source: "/iggy", Type: event.TypePrefix + "change.streams.stream_created",
-		Subject: subject, LogID: r.sim.LogID(), Epoch: "sinktest", Seq: seq, Data: data,
-	}
-	return connector.Message{Type: e.Type, ID: e.ID, Epoch: e.Epoch, Seq: seq, Subject: subject, Body: e.Encode()}
-}
-
-// expect waits until as many messages can be read as were written, and compares them.
-func (r *rig) expect(want []connector.Message) {
-	r.t.Helper()
-	var got []connector.Message
-	r.await("a consumer to read all that was acknowledged", func() (err error) {
-		if got, err = r.read(); err == nil && len(got) < len(want) {
-			err = fmt.Errorf("read %d messages of %d", len(got), len(want))
-		}
-		return err
-	})
-	for i, m := range got {
-		if i >= len(want) {
-			r.t.Fatalf("message %d was never acknowledged: %.300s", i, m.Body)
-		} else if !bytes.Equal(m.Body, want[i].Body) || r.holdsState.Load() && m.Subject != want[i].Subject {
-			r.t.Fatalf("message %d is not what was written:\n got %s %.400s\nwant %s %.400s", i, m.Subject, m.Body, want[i].Subject, want[i].Body)
-		}
-	}
-}
 
 func storesMessages(r *rig) {
 	w, grant := r.takeOver("first")
@@ -121,20 +23,25 @@ func storesMessages(r *rig) {
 		r.must("commit", w.commit(batch))
 	}
 	r.expect(written)
-	if !r.holdsState.Load() {
-		return
+	if r.holdsState.Load() {
+		loadsLastValues(r, w, written)
 	}
+}
 
-	for _, m := range []connector.Message{{Subject: written[0].Subject}, r.message(3, "changed")} {
+// loadsLastValues deletes one of the keys that were written, changes another, and loads them as a successor.
+func loadsLastValues(r *rig, w *writer, written []connector.Message) {
+	deletion := connector.Message{Subject: written[0].Subject}
+	for _, m := range []connector.Message{deletion, r.message(3, "changed")} {
 		r.must("commit", w.commit([]connector.Message{m}))
 		written = append(written, m)
 	}
-	_, grant = r.takeOver("second")
+	_, grant := r.takeOver("second")
 	var loaded []connector.Message
-	r.must("load", grant.State.Load(r.t.Context(), func(m connector.Message) {
+	err := grant.State.Load(r.t.Context(), func(m connector.Message) {
 		loaded = append(loaded, connector.Message{Subject: m.Subject, Body: bytes.Clone(m.Body)})
-	}))
-	if got, want := fold(loaded), fold(written); !maps.EqualFunc(got, want, bytes.Equal) {
+	})
+	r.must("load", err)
+	if got, want := lastValues(loaded), lastValues(written); !maps.EqualFunc(got, want, bytes.Equal) {
 		r.t.Errorf("Load does not give the last value of each key, and those alone: got %d keys, want %d", len(got), len(want))
 	}
 }
@@ -154,7 +61,8 @@ func fencesEarlierWriter(r *rig) {
 		r.t.Fatalf("the successor was granted the checkpoint %s: want %s", got.Encode(), want.Encode())
 	}
 	// Its subject is another, so that a stray write to a key is not overwritten below.
-	if old.commit([]connector.Message{r.message(3, "deposed")}) == nil {
+	err = old.commit([]connector.Message{r.message(3, "deposed")})
+	if err == nil {
 		r.t.Fatal("a deposed writer could commit")
 	}
 	written = append(written, r.message(2, "successor"))
