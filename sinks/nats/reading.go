@@ -152,16 +152,16 @@ func (r *reading) pull(ctx context.Context, consumer *jetstream.ConsumerInfo) er
 			return err
 		}
 
-		meta, err := msg.Metadata()
+		at, err := parsePosition(msg.Reply)
 		if err != nil {
 			return err
 		}
 		delivered++
-		if meta.Sequence.Consumer != delivered || meta.Sequence.Stream < r.next {
+		if at.inConsumer != delivered || at.inStream < r.next {
 			return errors.New("a delivery was lost or repeated")
 		}
-		pending = meta.NumPending
-		r.take(meta.Sequence.Stream, msg.Subject, msg.Header, msg.Data)
+		pending = at.pending
+		r.take(at.inStream, msg.Subject, msg.Header, msg.Data)
 	}
 	return nil
 }
