@@ -62,6 +62,8 @@ func (v *OAuthClient) configure(r *Reader, cfg *kafka.Config) {
 		URL: v.TokenURL, ClientID: v.ClientID, ClientSecret: v.ClientSecret.Read,
 		Scope: strings.Join(splitList(v.Scope), " "), Audience: v.Audience,
 		TLS: v.TLS.config(r, &v.TokenURL, webSchemes[endpoint.Scheme]),
+
+		SettingPrefix: strings.TrimSuffix(r.Name(&v.ClientID), "CLIENT_ID"),
 	})
 	if err == nil { // otherwise the mistake is named above
 		cfg.Token, cfg.TokenRefused = source.Token, source.Refused

@@ -1,7 +1,6 @@
 package kafka_test
 
 import (
-	"context"
 	"testing"
 
 	"iggybridge/connector"
@@ -10,21 +9,17 @@ import (
 )
 
 func TestAcceptance(t *testing.T) {
+	t.Parallel()
 	for kind, client := range map[string]func(*site) anySink{
 		"events": func(s *site) anySink { return s.events() },
 		"state":  func(s *site) anySink { return s.state() },
 	} {
 		for _, mode := range []string{"broker", "file"} {
 			t.Run(kind+" with checkpoint in "+mode, func(t *testing.T) {
+				t.Parallel()
 				sinktest.Run(t, func(t *testing.T) sinktest.Target {
 					s := newSite(t, testbed.Kafka(t))
-					target := sinktest.Target{Read: func(ctx context.Context) (messages []connector.Message, err error) {
-						err = s.events().Scan(ctx, false, func(m connector.Message) error {
-							messages = append(messages, m)
-							return nil
-						})
-						return messages, err
-					}}
+					target := sinktest.Target{Read: s.messages}
 					if mode == "file" {
 						target.Sink = func() connector.Sink { return client(s) }
 					} else {

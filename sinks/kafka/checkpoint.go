@@ -2,43 +2,96 @@ package kafka
 
 import (
 	"context"
-
-	kafkago "github.com/segmentio/kafka-go"
+	"fmt"
 
 	"iggybridge/checkpoint"
-	"iggybridge/connector"
+	"iggybridge/sinks/kafka/internal/wire"
 )
 
 const checkpointKey = "checkpoint"
 
-func currentCheckpoint(ctx context.Context, p *partition) (checkpoint.Checkpoint, error) {
-	held, err := p.span(ctx, settleTime)
+// A checkpointLog is the topic that holds the checkpoint, as the last value of its key.
+type checkpointLog struct {
+	partition *partition
+	// end is the offset after this writer's last record, or zero before it has taken over.
+	end int64
+}
+
+func newCheckpointLog(cfg *Config, cluster *wire.Cluster) *checkpointLog {
+	return &checkpointLog{partition: newPartition(cfg, cluster, checkpointTopic(cfg.Topic), uncompressed)}
+}
+
+// current returns the last committed checkpoint, or the zero one. An open transaction does not hold it up for long.
+func (l *checkpointLog) current(ctx context.Context) (checkpoint.Checkpoint, error) {
+	held, err := l.partition.wire.Span(ctx, settleTime)
 	if err != nil {
 		return checkpoint.Checkpoint{}, err
 	}
-	return lastCheckpoint(ctx, p, held)
+	return l.lastIn(ctx, held)
 }
 
-func lastCheckpoint(ctx context.Context, p *partition, held span) (checkpoint.Checkpoint, error) {
-	found, err := p.last(ctx, held.start, held.stable, func(r record) bool { return string(r.key) == checkpointKey })
-	if err != nil || found == nil || found.value == nil {
+func (l *checkpointLog) lastIn(ctx context.Context, held wire.Span) (checkpoint.Checkpoint, error) {
+	isCheckpoint := func(r wire.Record) bool { return string(r.Key) == checkpointKey }
+	found, err := l.partition.wire.Last(ctx, held.Start, held.Stable, isCheckpoint)
+	if err != nil {
 		return checkpoint.Checkpoint{}, err
 	}
-	c, err := checkpoint.Decode(found.value)
-	return c, p.explain("Read", err)
+	if found == nil || found.Value == nil { // never written, or removed
+		return checkpoint.Checkpoint{}, nil
+	}
+	saved, err := checkpoint.Decode(found.Value)
+	if err != nil {
+		return saved, fmt.Errorf("read topic %s: %w", l.partition.topic.name, err)
+	}
+	return saved, nil
+}
+
+// awaitSettled waits until all that this writer wrote can be read.
+func (l *checkpointLog) awaitSettled(ctx context.Context) (wire.Span, error) {
+	held, err := l.partition.wire.Span(ctx, wire.RetryLimit)
+	if err != nil {
+		return held, err
+	}
+	held.End = max(held.End, l.end)
+	return held, l.partition.wire.RequireSettled(held)
+}
+
+// write adds a record to the open transaction.
+func (l *checkpointLog) write(ctx context.Context, by wire.Producer, key string, value []byte) error {
+	record := l.newRecord(by, key, value)
+	record.Send(ctx)
+	return l.confirm(record)
+}
+
+func (l *checkpointLog) newRecord(by wire.Producer, key string, value []byte) *wire.Batch {
+	return l.partition.wire.NewBatch(by, wire.One(key, value))
+}
+
+// confirm returns the outcome of a record that was sent.
+func (l *checkpointLog) confirm(record *wire.Batch) error {
+	offset, err := record.Outcome()
+	if err == nil && offset < l.end {
+		err = l.partition.rolledBack()
+	}
+	l.end = offset + 1
+	return err
 }
 
 // ReadCheckpoint returns the checkpoint in the broker, or the zero one. It creates nothing.
 func (w *writer) ReadCheckpoint(ctx context.Context) (checkpoint.Checkpoint, error) {
-	p := newPartition(newCluster(w.cfg), w.checkpoints.topic)
-	defer p.leader.close()
-	_, err := p.find(ctx)
-	if p.cluster.close(); missing(err) {
+	cluster := wire.NewCluster(w.cfg.client())
+	defer cluster.Close()
+	checkpoints := newCheckpointLog(w.cfg, cluster)
+	defer checkpoints.partition.wire.Close()
+
+	_, err := checkpoints.partition.wire.Find(ctx)
+	if wire.IsMissing(err) {
 		return checkpoint.Checkpoint{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return checkpoint.Checkpoint{}, err
 	}
-	return currentCheckpoint(ctx, p)
+	return checkpoints.current(ctx)
 }
 
 // RemoveCheckpoint removes the checkpoint in the broker, a damaged one too. It
@@ -46,61 +99,21 @@ func (w *writer) ReadCheckpoint(ctx context.Context) (checkpoint.Checkpoint, err
 func (w *writer) RemoveCheckpoint(ctx context.Context) error {
 	remover := newWriter(w.cfg)
 	defer remover.Close()
-	if _, err := remover.checkpoints.find(ctx); missing(err) {
+
+	_, err := remover.checkpoints.partition.wire.Find(ctx)
+	if wire.IsMissing(err) {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	if err := retry(ctx, retryLimit, unsettled, func() error { return remover.takeOver(ctx) }); err != nil {
-		return err
-	}
-	if err := remover.commitCheckpoint(ctx, nil); err != nil {
-		return err
-	}
-	_, err := remover.settledCheckpoints(ctx)
-	return err
-}
-
-func missing(err error) bool { return isAny(err, kafkago.UnknownTopicOrPartition) }
-
-// settledCheckpoints waits until all that w wrote among the checkpoints can be read.
-func (w *writer) settledCheckpoints(ctx context.Context) (span, error) {
-	held, err := w.checkpoints.span(ctx, retryLimit)
 	if err != nil {
-		return held, err
-	}
-	held.end = max(held.end, w.checkpointsEnd)
-	return held, w.checkpoints.requireSettled(held)
-}
-
-// commitCheckpoint is a transaction with nothing else in it. A nil value is a tombstone.
-func (w *writer) commitCheckpoint(ctx context.Context, value []byte) error {
-	if err := w.coordinator.begin(ctx, w.checkpoints); err != nil {
 		return err
 	}
-	if err := w.writeRecord(ctx, checkpointKey, value); err != nil {
-		return w.coordinator.explain("commit", err)
+	if err := remover.takeOver(ctx); err != nil {
+		return err
 	}
-	return w.coordinator.end(ctx, true)
-}
-
-// writeRecord adds a record to the checkpoint topic, in the open transaction.
-func (w *writer) writeRecord(ctx context.Context, key string, value []byte) error {
-	b := w.newRecord(key, value)
-	b.send(ctx, nil)
-	return w.confirmRecord(b)
-}
-
-func (w *writer) newRecord(key string, value []byte) *batch {
-	return w.checkpoints.newBatch(w.coordinator.producer, connector.Message{Subject: key, Body: value})
-}
-
-// confirmRecord returns the outcome of a record that was sent to the checkpoint topic.
-func (w *writer) confirmRecord(b *batch) error {
-	err := b.err
-	if err == nil && b.base < w.checkpointsEnd {
-		err = errRolledBack
+	var tombstone []byte
+	if err := remover.commitCheckpoint(ctx, tombstone); err != nil {
+		return err
 	}
-	w.checkpointsEnd = b.base + 1
-	return w.checkpoints.explain("Write", err)
+	_, err = remover.checkpoints.awaitSettled(ctx)
+	return err
 }

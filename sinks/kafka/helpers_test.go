@@ -23,6 +23,13 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("waits for real timeouts")
+	}
+}
+
 // A site is a topic on a broker.
 type site struct {
 	*testbed.KafkaServer
@@ -177,12 +184,21 @@ func (s *site) holds(want ...string) {
 	}
 }
 
+func (s *site) messages(ctx context.Context) (messages []connector.Message, err error) {
+	err = s.events().Scan(ctx, false, func(m connector.Message) error {
+		messages = append(messages, m)
+		return nil
+	})
+	return messages, err
+}
+
 func (s *site) scan() (bodies []string) {
 	s.t.Helper()
-	must(s.t, s.events().Scan(s.t.Context(), false, func(m connector.Message) error {
+	messages, err := s.messages(s.t.Context())
+	must(s.t, err)
+	for _, m := range messages {
 		bodies = append(bodies, string(m.Body))
-		return nil
-	}))
+	}
 	return bodies
 }
 

@@ -77,16 +77,10 @@ func TestTopicsAreCreatedWithWhatTheBrokerAllows(t *testing.T) {
 			segmentBytes := cmp.Or(service.segmentBytes, s.setting(feed, "segment.bytes")) // the broker's default
 			s.cfg.Topic += ".state"
 			s.bridge(s.state()).activate()
-			for _, want := range [][3]string{
-				{feed, "retention.ms", "3600000"},
-				{feed + ".checkpoint", "cleanup.policy", "compact"},
-				{feed + ".checkpoint", "segment.bytes", segmentBytes},
-				{feed + ".state", "cleanup.policy", "compact"},
-			} {
-				if got := s.setting(want[0], want[1]); got != want[2] {
-					t.Errorf("got %q, want %q", got, want)
-				}
-			}
+			s.wantSetting(feed, "retention.ms", "3600000")
+			s.wantSetting(feed+".checkpoint", "cleanup.policy", "compact")
+			s.wantSetting(feed+".checkpoint", "segment.bytes", segmentBytes)
+			s.wantSetting(feed+".state", "cleanup.policy", "compact")
 		})
 	}
 }

@@ -44,6 +44,7 @@ func listen(t *testing.T, serve func(net.Conn)) string {
 func staySilent(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) }
 
 func TestOnlySilenceIsGivenUpOn(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	// The slow ones need more than six seconds for one request or answer.
 	const rate = 125_000
@@ -139,6 +140,21 @@ func TestWhoeverStandsInTheWayIsBlamed(t *testing.T) {
 	later.Time = func() time.Time { return time.Now().AddDate(100, 0, 0) }
 	wantRefusal(t, look(serveTLS(pki.ServerTLS()), otherName), "BRIDGE_KAFKA_TLS_SERVER_NAME")
 	wantRefusal(t, look(serveTLS(pki.ServerTLS()), later), "renew the broker's certificate")
+}
+
+func TestCuresNameTheVariablesOfANamedSink(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, testbed.Kafka(t))
+	s.cfg.BrokerPrefix = "BRIDGE_SINK_BACKUP_"
+	s.cfg.Replication = 3
+	wantRefusal(t, check(t, s.events(), false), "BRIDGE_SINK_BACKUP_REPLICATION")
+
+	s.cfg.Brokers = []string{listen(t, func(net.Conn) {})}
+	wantOutage(t, check(t, s.events(), false), "BRIDGE_SINK_BACKUP_TLS_ENABLED")
+
+	s.cfg.Brokers = nil
+	_, err := kafka.NewEvents(s.cfg)
+	wantOutage(t, err, "BRIDGE_SINK_BACKUP_BROKERS")
 }
 
 func TestLoginThatIsCutOffIsNoWrongPassword(t *testing.T) {

@@ -1,73 +1,79 @@
 package kafka
 
 import (
-	"cmp"
+	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	kafkago "github.com/segmentio/kafka-go"
 
 	"iggybridge/connector"
+	"iggybridge/sinks/kafka/internal/wire"
 )
 
-// rescanPause is how long Scan waits before it tries again.
+// rescanPause is how long a Scan that follows waits before it tries again.
 const rescanPause = 500 * time.Millisecond
+
+func messageOf(r wire.Record) connector.Message {
+	return connector.Message{Subject: string(r.Key), Body: bytes.Clone(r.Value)}
+}
 
 // Offsets implements [connector.FeedReader]. The end is Kafka's last stable offset.
 func (e *Events) Offsets(ctx context.Context) (first, end int64, err error) {
-	err = e.readers.use(ctx, func(p *partition, _ int64) error {
-		held, err := p.span(ctx, settleTime)
-		first, end = held.start, max(held.start, held.stable)
+	var held wire.Span
+	err = e.readers.Use(ctx, func(p *wire.Partition, _ int64) (err error) {
+		held, err = p.Span(ctx, settleTime)
 		return err
 	})
-	if missing(err) {
+	if wire.IsMissing(err) {
 		return 0, 0, nil
 	}
-	return first, end, err
+	return held.Start, max(held.Start, held.Stable), err
 }
 
 // ReadFeed implements [connector.FeedReader], as a read_committed consumer. A range
 // is cut off at the topic's end. It fails if the topic drops records that it has yet to visit.
 func (e *Events) ReadFeed(ctx context.Context, from, to int64, visit func(offset int64, event []byte) error) error {
-	return e.readers.use(ctx, func(p *partition, start int64) error {
-		end := int64(endless)
+	return e.readers.Use(ctx, func(p *wire.Partition, start int64) error {
+		end := int64(wire.Endless)
 		if to != connector.Follow {
-			stable, err := p.offset(ctx, latest, committed)
+			stable, err := p.Stable(ctx)
 			if err != nil {
 				return err
 			}
 			end = min(to, stable)
 		}
-		return p.read(ctx, max(from, start), end, func(r record) error { return visit(r.offset, r.value) })
+		return p.Read(ctx, max(from, start), end, func(r wire.Record) error { return visit(r.Offset, r.Value) })
 	})
 }
 
 // Retention returns how long the existing topic keeps an event. That is zero
 // if it is for ever, if the ACLs hide it, or if the topic is missing.
 func (e *Events) Retention(ctx context.Context) (time.Duration, error) {
-	c := newCluster(e.cfg)
-	defer c.close()
-	if _, err := c.metadata(ctx); err != nil {
+	cluster := wire.NewCluster(e.cfg.client())
+	defer cluster.Close()
+	if err := cluster.Discover(ctx); err != nil {
 		return 0, err
 	}
-	found, err := c.describe(ctx, e.messages.topic)
-	if missing(err) {
+	found, err := cluster.TopicSettings(ctx, e.topic.name)
+	if wire.IsMissing(err) {
 		return 0, nil
 	}
-	return found.retention(), err
+	return found.Retention(), err
 }
 
 // Load visits every committed write that the topic still holds, in order.
 func (s *State) Load(ctx context.Context, visit func(connector.Message)) error {
-	return s.readers.use(ctx, func(p *partition, _ int64) error {
-		held, err := p.span(ctx, retryLimit)
-		if err := cmp.Or(err, p.requireSettled(held)); err != nil {
+	return s.readers.Use(ctx, func(p *wire.Partition, _ int64) error {
+		held, err := p.Span(ctx, wire.RetryLimit)
+		if err != nil {
 			return err
 		}
-		return p.read(ctx, held.start, held.stable, func(r record) error {
-			visit(r.message())
+		if err := p.RequireSettled(held); err != nil {
+			return err
+		}
+		return p.Read(ctx, held.Start, held.Stable, func(r wire.Record) error {
+			visit(messageOf(r))
 			return nil
 		})
 	})
@@ -78,52 +84,51 @@ func (s *State) Load(ctx context.Context, visit func(connector.Message)) error {
 // present end or at visit's first error. With follow it goes on, through
 // outages, until ctx ends, and then returns nil. It creates nothing.
 func (s *sink) Scan(ctx context.Context, follow bool, visit func(connector.Message) error) error {
-	next := int64(-1) // until the topic has been reached
-	var stopped error
-	deliver := func(r record) error {
-		next, stopped = r.offset+1, visit(r.message())
-		return stopped
+	if follow {
+		return s.follow(ctx, visit)
 	}
-	for {
-		err := s.readers.use(ctx, func(p *partition, start int64) error {
-			if next < 0 {
-				next = start
-			}
-			if follow {
-				return p.read(ctx, next, endless, deliver)
-			}
-			held, err := p.span(ctx, time.Second)
-			if err != nil {
-				return err
-			}
-			return p.read(ctx, held.start, held.stable, deliver)
-		})
-		switch {
-		case follow && stopped == nil && ctx.Err() != nil:
-			return nil
-		case !follow, stopped != nil, next < 0, missing(err), errors.Is(err, connector.ErrRefused), isAny(err, kafkago.OffsetOutOfRange):
+	return s.readers.Use(ctx, func(p *wire.Partition, _ int64) error {
+		held, err := p.Span(ctx, time.Second)
+		if err != nil {
 			return err
 		}
-		_ = sleep(ctx, rescanPause) // the next round notices the end of ctx
-	}
+		return p.Read(ctx, held.Start, held.Stable, func(r wire.Record) error { return visit(messageOf(r)) })
+	})
 }
 
-// find returns the first offset that the partition holds, and locates its leader if need be. It creates nothing.
-func (p *partition) find(ctx context.Context) (start int64, err error) {
-	if p.leader.connected() {
-		if start, err = p.offset(ctx, earliest, uncommitted); err == nil {
-			return start, nil
+func (s *sink) follow(ctx context.Context, visit func(connector.Message) error) error {
+	var (
+		everReached bool
+		next        int64
+		visitErr    error
+	)
+	readOn := func(p *wire.Partition, start int64) error {
+		if !everReached {
+			everReached = true
+			next = start
+		}
+		return p.Read(ctx, next, wire.Endless, func(r wire.Record) error {
+			next = r.Offset + 1
+			visitErr = visit(messageOf(r))
+			return visitErr
+		})
+	}
+	for {
+		err := s.readers.Use(ctx, readOn)
+		if visitErr != nil {
+			return visitErr
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		recordsAreGone := wire.IsMissing(err) || wire.HasCode(err, kafkago.OffsetOutOfRange)
+		if !everReached || recordsAreGone || isRefusal(err) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(rescanPause):
 		}
 	}
-	electing := func(err error) bool { return unsettled(err) && !missing(err) }
-	err = retry(ctx, retryLimit, electing, func() (err error) {
-		if err = p.locate(ctx); err == nil {
-			start, err = p.offset(ctx, earliest, uncommitted)
-		}
-		return err
-	})
-	if missing(err) {
-		err = &rewordedError{err, fmt.Sprintf("topic %s does not exist: check its name, or run the bridge first", p.name)}
-	}
-	return start, err
 }

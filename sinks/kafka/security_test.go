@@ -38,6 +38,7 @@ type guarded struct {
 }
 
 func TestGuardedKfake(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	start := func(options ...kfake.Opt) string {
 		cluster, err := kfake.NewCluster(append(options, kfake.NumBrokers(1))...)

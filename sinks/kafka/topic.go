@@ -1,55 +1,35 @@
 package kafka
 
 import (
-	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"time"
 
-	kafkago "github.com/segmentio/kafka-go"
-
 	"iggybridge/connector"
+	"iggybridge/connector/event"
+	"iggybridge/sinks/kafka/internal/wire"
 )
-
-// settings are a topic's configuration, by Kafka's names.
-type settings map[string]string
-
-// number is zero for a setting that is unknown.
-func (s settings) number(name string) int {
-	n, _ := strconv.Atoi(s[name])
-	return n
-}
-
-// retention is zero where it is for ever, or unknown.
-func (s settings) retention() time.Duration {
-	ms, _ := strconv.ParseInt(s["retention.ms"], 10, 64)
-	if ms < 0 || ms > math.MaxInt64/int64(time.Millisecond) {
-		return 0
-	}
-	return milliseconds(ms)
-}
 
 // A topic says what one of the sink's topics is for.
 type topic struct {
 	name string
-	// events is false for a topic of keys, of which only the last values matter.
-	events bool
+	// holdsEvents is false for a topic of keys, of which only the last values matter.
+	holdsEvents bool
 	// required are the settings that it must be created with.
-	required settings
+	required wire.Settings
 	// tunings are further settings, best first. It gets the first that the broker allows, or none.
-	tunings []settings
+	tunings []wire.Settings
 }
 
 func eventsTopic(name string, retention time.Duration) topic {
-	t := topic{name: name, events: true, required: settings{"cleanup.policy": "delete"}}
+	required := wire.Settings{"cleanup.policy": "delete"}
 	switch {
 	case retention > 0:
-		t.required["retention.ms"] = strconv.FormatInt(max(retention.Milliseconds(), 1), 10)
+		required["retention.ms"] = strconv.FormatInt(max(retention.Milliseconds(), 1), 10)
 	case retention < 0:
-		t.required["retention.ms"] = "-1"
+		required["retention.ms"] = "-1"
 	}
-	return t
+	return topic{name: name, holdsEvents: true, required: required}
 }
 
 // Kafka never compacts the newest segment, so the segments of these two are
@@ -57,46 +37,50 @@ func eventsTopic(name string, retention time.Duration) topic {
 // within Confluent Cloud's limits.
 
 func stateTopic(name string) topic {
-	return topic{name: name, required: settings{"cleanup.policy": "compact"}, tunings: []settings{
-		{"segment.bytes": "67108864", "segment.ms": "3600000"},
-		{"segment.bytes": "67108864", "segment.ms": "14400000"},
-	}}
+	return topic{
+		name:     name,
+		required: wire.Settings{"cleanup.policy": "compact"},
+		tunings: []wire.Settings{
+			{"segment.bytes": "67108864", "segment.ms": "3600000"},
+			{"segment.bytes": "67108864", "segment.ms": "14400000"},
+		},
+	}
 }
 
 func checkpointTopic(of string) topic {
-	// The marker of each transaction stays for as long as delete.retention.ms.
-	return topic{name: of + ".checkpoint", required: settings{"cleanup.policy": "compact"}, tunings: []settings{
-		{"segment.bytes": "4194304", "segment.ms": "3600000", "delete.retention.ms": "600000"},
-		{"segment.bytes": "52428800", "segment.ms": "14400000", "delete.retention.ms": "600000"},
-	}}
+	return topic{
+		name:     of + ".checkpoint",
+		required: wire.Settings{"cleanup.policy": "compact"},
+		// The marker of each transaction stays for as long as delete.retention.ms.
+		tunings: []wire.Settings{
+			{"segment.bytes": "4194304", "segment.ms": "3600000", "delete.retention.ms": "600000"},
+			{"segment.bytes": "52428800", "segment.ms": "14400000", "delete.retention.ms": "600000"},
+		},
+	}
+}
+
+// headers go with each of the topic's records.
+func (t topic) headers() []wire.Header {
+	if !t.holdsEvents {
+		return nil
+	}
+	return []wire.Header{{Name: "content-type", Value: event.ContentType}}
 }
 
 // needs names the one setting that a topic made in advance must have.
 func (t topic) needs() string { return "cleanup.policy=" + t.required["cleanup.policy"] }
 
-// fits refuses settings under which Kafka would drop what the topic is for. Unknown settings pass.
-func (t topic) fits(found settings) error {
+// requireFit refuses settings under which Kafka would drop what the topic is for. Unknown settings pass.
+func (t topic) requireFit(found wire.Settings) error {
 	policy := found["cleanup.policy"]
-	switch expires := found["retention.ms"] != "-1" || found["retention.bytes"] != "-1"; {
-	case t.events && strings.Contains(policy, "compact"):
+	compacts := strings.Contains(policy, "compact")
+	unlimited := found["retention.ms"] == "-1" && found["retention.bytes"] == "-1"
+	expires := strings.Contains(policy, "delete") && !unlimited
+	switch {
+	case t.holdsEvents && compacts:
 		return connector.Refuse("topic %s is compacted, which would drop events: set its %s, or use another topic", t.name, t.needs())
-	case !t.events && strings.Contains(policy, "delete") && expires:
+	case !t.holdsEvents && expires:
 		return connector.Refuse("topic %s has cleanup.policy=%s, so its keys would expire: set its %s, or use another topic", t.name, policy, t.needs())
 	}
 	return nil
-}
-
-// explain adds the topic to the error of an operation, which is named as in an ACL.
-func (t topic) explain(operation string, err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case isAny(err, kafkago.TopicAuthorizationFailed):
-		return connector.Refuse("missing permission: grant %s on topic %s", operation, t.name)
-	case isAny(err, kafkago.NotEnoughReplicas, kafkago.NotEnoughReplicasAfterAppend):
-		return &rewordedError{err, fmt.Sprintf("topic %s, or Kafka's transaction log, has fewer replicas in sync than its min.insync.replicas: bring the brokers back, or lower that setting", t.name)}
-	case isAny(err, kafkago.UnsupportedCompressionType, kafkago.UnsupportedForMessageFormat):
-		return connector.Refuse("the broker cannot %s topic %s in this format: set BRIDGE_KAFKA_COMPRESSION=none (%w)", strings.ToLower(operation), t.name, err)
-	}
-	return fmt.Errorf("%s topic %s: %w", strings.ToLower(operation), t.name, err)
 }

@@ -22,6 +22,13 @@ func (s *site) setting(topic, key string) string {
 	return ""
 }
 
+func (s *site) wantSetting(topic, key, want string) {
+	s.t.Helper()
+	if got := s.setting(topic, key); got != want {
+		s.t.Errorf("topic %s has %s=%q, want %q", topic, key, got, want)
+	}
+}
+
 func TestMissingTopicsAreCreatedAndOthersLeftAlone(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, testbed.Kafka(t))
@@ -35,17 +42,11 @@ func TestMissingTopicsAreCreatedAndOthersLeftAlone(t *testing.T) {
 	s.start()
 	s.cfg.Topic += ".state"
 	s.bridge(s.state()).activate()
-	for _, want := range [][3]string{
-		{feed, "retention.ms", "3600000"},
-		{feed, "cleanup.policy", "delete"},
-		{feed + ".checkpoint", "cleanup.policy", "compact"},
-		{feed + ".checkpoint", "segment.bytes", "4194304"},
-		{feed + ".state", "cleanup.policy", "compact"},
-	} {
-		if got := s.setting(want[0], want[1]); got != want[2] {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
+	s.wantSetting(feed, "retention.ms", "3600000")
+	s.wantSetting(feed, "cleanup.policy", "delete")
+	s.wantSetting(feed+".checkpoint", "cleanup.policy", "compact")
+	s.wantSetting(feed+".checkpoint", "segment.bytes", "4194304")
+	s.wantSetting(feed+".state", "cleanup.policy", "compact")
 }
 
 func TestTopicsThatWouldLoseDataAreRefused(t *testing.T) {

@@ -103,6 +103,23 @@ func TestOnlyARejectedClientIsARefusal(t *testing.T) {
 	}
 }
 
+func TestCuresNameTheVariablesOfANamedSink(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusBadRequest, `{"error":"invalid_scope"}`)
+	}))
+	defer server.Close()
+	source, err := token.FromOAuth(token.OAuth{
+		URL: server.URL, ClientID: "bridge", ClientSecret: func() (string, error) { return "secret", nil },
+		SettingPrefix: "BRIDGE_SINK_BACKUP_OAUTH_",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := source.Token(t.Context()); err == nil || !strings.Contains(err.Error(), "BRIDGE_SINK_BACKUP_OAUTH_SCOPE") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestTokenServiceHasItsOwnAuthority(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, `{"access_token":"t"}`) }))
 	server.Config.ErrorLog = log.New(t.Output(), "", 0)

@@ -5,7 +5,6 @@
 package token
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -30,13 +29,27 @@ const (
 // of its life. While that fails, the old one serves until it expires.
 // It is safe for concurrent use.
 type Source struct {
-	fetch    func(context.Context) (token string, expires time.Time, err error)
+	fetch    fetchFunc
 	log      *slog.Logger
 	fetching singleflight.Group
 
-	mu                        sync.Mutex
-	token                     string
-	fetched, renewAt, expires time.Time
+	mu    sync.Mutex
+	token string
+	// lastFetch is when the last attempt ended, whether or not it got a token.
+	lastFetch time.Time
+	renewAt   time.Time
+	expires   time.Time
+}
+
+// A fetchFunc gets a new token. The time is zero if its issuer names none.
+type fetchFunc func(context.Context) (token string, expires time.Time, err error)
+
+// logger is looked up late, since a program may set the default after it has made its sources.
+func (s *Source) logger() *slog.Logger {
+	if s.log == nil {
+		return slog.Default()
+	}
+	return s.log
 }
 
 // Token returns a token that has not expired.
@@ -49,20 +62,24 @@ func (s *Source) Token(ctx context.Context) (string, error) {
 	if old != "" {
 		impatient = time.After(renewalWait)
 	}
+	// Other logins share the renewal, so it must outlive this one.
 	renewed := s.fetching.DoChan("", func() (any, error) { return s.renew(context.WithoutCancel(ctx)) })
 	for {
 		select {
 		case <-ctx.Done():
 			return "", fmt.Errorf("wait for its issuer: %w", context.Cause(ctx))
 		case <-impatient:
-			if old, _ = s.current(); old != "" {
-				return old, nil
+			if valid, _ := s.current(); valid != "" {
+				return valid, nil
 			}
 		case result := <-renewed:
-			if old, _ = s.current(); result.Err != nil && old != "" {
-				return old, nil
+			if result.Err == nil {
+				return result.Val.(string), nil
 			}
-			return result.Val.(string), result.Err
+			if valid, _ := s.current(); valid != "" {
+				return valid, nil
+			}
+			return "", result.Err
 		}
 	}
 }
@@ -71,7 +88,8 @@ func (s *Source) Token(ctx context.Context) (string, error) {
 func (s *Source) Refused(token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if soon := s.fetched.Add(retryPause); token == s.token && soon.Before(s.renewAt) {
+	soon := s.lastFetch.Add(retryPause)
+	if token == s.token && soon.Before(s.renewAt) {
 		s.renewAt = soon
 	}
 }
@@ -94,17 +112,20 @@ func (s *Source) renew(ctx context.Context) (string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	if s.fetched = now; err != nil {
-		if s.renewAt = now.Add(retryPause); now.Before(s.expires) {
-			cmp.Or(s.log, slog.Default()).Warn("cannot renew the token for Kafka, and using the old one", "expires_in", s.expires.Sub(now).Round(time.Second).String(), "error", err)
+	s.lastFetch = now
+	if err != nil {
+		s.renewAt = now.Add(retryPause)
+		if left := s.expires.Sub(now); left > 0 {
+			s.logger().Warn("cannot renew the token for Kafka, and using the old one", "expires_in", left.Round(time.Second).String(), "error", err)
 		}
 		return "", err
 	}
 	if expires.IsZero() {
 		expires = now.Add(assumedLifetime)
 	}
-	// The last tenth is left unused, so that no token expires on its way to the broker.
 	life := expires.Sub(now)
-	s.token, s.renewAt, s.expires = token, now.Add(life/2), expires.Add(-life/10)
+	s.token = token
+	s.renewAt = now.Add(life / 2)
+	s.expires = expires.Add(-life / 10) // so that no token expires on its way to the broker
 	return token, nil
 }

@@ -1,15 +1,15 @@
-package kafka
+package wire
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/segmentio/kafka-go/compress"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/apiversions"
-
-	"iggybridge/connector"
 )
 
-// oldestVersions are the first that do what the sink needs, where that is not version 0. Kafka 1.0 has them all.
+// oldestVersions are the first that do what the client needs, where that is not version 0. Kafka 1.0 has them all.
 var oldestVersions = versions{
 	protocol.Produce:         3, // batches that name their producer
 	protocol.Fetch:           4, // read_committed
@@ -23,8 +23,9 @@ var oldestVersions = versions{
 const (
 	// newestFetch is the last layout that parsePage reads.
 	newestFetch = 11
-	// The first versions that carry zstd.
-	zstdProduce, zstdFetch = 7, 10
+	// These are the first versions that carry zstd.
+	zstdProduce = 7
+	zstdFetch   = 10
 	// defaultReplicationCreate is the first version of CreateTopics that can leave the replicas to the broker.
 	defaultReplicationCreate = 4
 )
@@ -55,28 +56,31 @@ func (v versions) has(key protocol.ApiKey) bool {
 	return ok
 }
 
-// require refuses the broker at addr if it lacks one of these requests.
-func (v versions) require(addr string, keys ...protocol.ApiKey) error {
+// require fails if the broker lacks one of these requests.
+func (c *connection) require(keys ...protocol.ApiKey) error {
 	for _, key := range keys {
-		switch {
-		case v.has(key):
-		case slices.Contains(transactionRequests, key):
-			return connector.Refuse("broker %s has no transactions (it lacks the request %s): set BRIDGE_CHECKPOINT=file", addr, key)
-		default:
-			return connector.Refuse("broker %s takes the request %s in none of the versions %d to %d, which the bridge knows: use a broker that does", addr, key, oldestVersions[key], key.MaxVersion())
+		if c.versions.has(key) {
+			continue
 		}
+		if slices.Contains(transactionRequests, key) {
+			text := fmt.Sprintf("broker %s has no transactions (it lacks the request %s)", c.broker.addr, key)
+			return c.cfg.explain(&Error{Cause: NoTransactions, Text: text})
+		}
+		text := fmt.Sprintf("broker %s takes the request %s in none of the versions %d to %d", c.broker.addr, key, oldestVersions[key], key.MaxVersion())
+		return c.cfg.explain(&Error{Cause: NoCommonVersion, Text: text})
 	}
 	return nil
 }
 
-// requireMessages refuses a broker that cannot store and return batches in the sink's compression.
-func (c *connection) requireMessages() error {
-	v := c.versions
-	if err := v.require(c.addr, protocol.Produce, protocol.Fetch, protocol.ListOffsets); err != nil {
+// requireBatches fails if the broker cannot store and return batches in this compression.
+func (c *connection) requireBatches(compression compress.Compression) error {
+	if err := c.require(protocol.Produce, protocol.Fetch, protocol.ListOffsets); err != nil {
 		return err
 	}
-	if c.cfg.Compression == "zstd" && (v[protocol.Produce] < zstdProduce || v[protocol.Fetch] < zstdFetch) {
-		return c.cfg.renamed(connector.Refuse("broker %s does not take zstd: change BRIDGE_KAFKA_COMPRESSION", c.addr))
+	takesZstd := c.versions[protocol.Produce] >= zstdProduce && c.versions[protocol.Fetch] >= zstdFetch
+	if compression == compress.Zstd && !takesZstd {
+		text := fmt.Sprintf("broker %s does not take zstd", c.broker.addr)
+		return c.cfg.explain(&Error{Cause: NoZstd, Text: text})
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package kafka
+package wire
 
 import (
 	"context"
@@ -13,44 +13,53 @@ import (
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/segmentio/kafka-go/sasl/plain"
 	"github.com/segmentio/kafka-go/sasl/scram"
-
-	"iggybridge/connector"
 )
 
-// tokenTimeout bounds a call of [Config.Token].
+// tokenTimeout bounds a call of [Login.Token].
 const tokenTimeout = 10 * time.Second
 
-const passwordCure = "check the user name and password (BRIDGE_KAFKA_SASL_USERNAME, BRIDGE_KAFKA_SASL_PASSWORD)"
+// A Mechanism is a way to log in by SASL.
+type Mechanism int
 
-// A mechanism is a way to log in.
-type mechanism struct {
-	// withPassword is nil where a token takes the password's place.
-	withPassword func(username, password string) (sasl.Mechanism, error)
-	// cure is what to check when a login is rejected.
-	cure string
-}
+// OAuthBearer takes a token, and the others a user name and a password.
+const (
+	Plain Mechanism = iota
+	ScramSHA256
+	ScramSHA512
+	OAuthBearer
+)
 
-var mechanisms = map[string]mechanism{
-	"plain":         {func(u, p string) (sasl.Mechanism, error) { return plain.Mechanism{Username: u, Password: p}, nil }, passwordCure},
-	"scram-sha-256": {func(u, p string) (sasl.Mechanism, error) { return scram.Mechanism(scram.SHA256, u, p) }, passwordCure},
-	"scram-sha-512": {func(u, p string) (sasl.Mechanism, error) { return scram.Mechanism(scram.SHA512, u, p) }, passwordCure},
-	"oauthbearer": {cure: "it rejected the token. Check the token's expiry, issuer, audience and scope, the extensions (BRIDGE_KAFKA_OAUTH_…), " +
-		"and that the broker can fetch the issuer's keys"},
-	"aws-msk-iam": {cure: "it rejected the AWS identity. Check that its policy allows kafka-cluster:Connect, and that BRIDGE_KAFKA_AWS_REGION is the cluster's"},
+// A Login says who the client is. Its functions are called for every login, so
+// that a rotated secret is picked up, and must be safe for concurrent use.
+type Login struct {
+	Mechanism   Mechanism
+	Credentials func() (username, password string, err error)
+	Token       func(context.Context) (string, error)
+	// TokenRefused, if set, is told of a token that a broker rejected.
+	TokenRefused func(token string)
+	// Extensions go with a token. Each must pass [ValidExtension].
+	Extensions map[string]string
 }
 
 // identify fetches the secret for one login.
-func (m mechanism) identify(ctx context.Context, cfg *Config) (sasl.Mechanism, error) {
-	if m.withPassword == nil {
-		return newBearer(ctx, cfg)
+func (c *Config) identify(ctx context.Context) (sasl.Mechanism, error) {
+	if c.Login.Mechanism == OAuthBearer {
+		return newBearer(ctx, c.Login)
 	}
-	username, password, err := cfg.Credentials()
+	username, password, err := c.Login.Credentials()
 	if err != nil {
 		return nil, fmt.Errorf("read the Kafka credentials: %w", err)
 	}
-	identity, err := m.withPassword(username, password)
+	if c.Login.Mechanism == Plain {
+		return plain.Mechanism{Username: username, Password: password}, nil
+	}
+	algorithm := scram.SHA256
+	if c.Login.Mechanism == ScramSHA512 {
+		algorithm = scram.SHA512
+	}
+	identity, err := scram.Mechanism(algorithm, username, password)
 	if err != nil { // which quotes the password
-		return nil, connector.Refuse("wrong credentials: they hold a character that SCRAM forbids: %s", m.cure)
+		return nil, c.explain(&Error{Cause: WrongCredentials, Text: "wrong credentials: they hold a character that SCRAM forbids"})
 	}
 	return identity, nil
 }
@@ -73,17 +82,17 @@ type bearer struct {
 	extensions map[string]string
 }
 
-func newBearer(ctx context.Context, cfg *Config) (sasl.Mechanism, error) {
+func newBearer(ctx context.Context, login *Login) (sasl.Mechanism, error) {
 	ctx, cancel := context.WithTimeout(ctx, tokenTimeout)
 	defer cancel()
-	token, err := cfg.Token(ctx)
+	token, err := login.Token(ctx)
 	if err == nil && !tokenText.MatchString(token) {
 		err = errors.New("it is empty, or holds white space or a character outside ASCII: give the bare token")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("get a token for Kafka: %w", err)
 	}
-	return bearer{token, cfg.Extensions}, nil
+	return bearer{token: token, extensions: login.Extensions}, nil
 }
 
 func (bearer) Name() string { return "OAUTHBEARER" }
@@ -96,7 +105,7 @@ func (b bearer) Start(context.Context) (sasl.StateMachine, []byte, error) {
 	return b, []byte(strings.Join(fields, "\x01") + "\x01\x01"), nil
 }
 
-// Next takes a challenge for what it always is here: the reason for a rejection.
+// Next ends the login. A broker sends a challenge only to say why it rejects the token.
 func (bearer) Next(_ context.Context, challenge []byte) (done bool, response []byte, err error) {
 	if len(challenge) > 0 {
 		return false, nil, errLoginRejected

@@ -1,20 +1,26 @@
-package kafka
+package wire
 
 import (
 	"net"
 	"time"
 )
 
-// slowestUpload is the bytes a second that are expected of a network whose speed is not known.
-const slowestUpload = 48 << 10
+const (
+	// silenceLimit is how long a broker may be silent before it counts as down.
+	silenceLimit = 5 * time.Second
+	// brokerTimeoutMs makes the broker give up, and say why, before the socket does.
+	brokerTimeoutMs = 4000
+	// slowestUpload is the bytes a second that are expected of a network whose speed is not known.
+	slowestUpload = 48 << 10
+)
 
 // A socket gives up when no byte has moved for a while, however long a request takes.
 type socket struct {
 	net.Conn
 	// unanswered counts the bytes of the request in flight.
 	unanswered int
-	// quick is the size of the largest request that was answered within a second.
-	quick int
+	// largestQuick is the size of the largest request that was answered within a second.
+	largestQuick int
 }
 
 func (s *socket) Write(p []byte) (int, error) {
@@ -35,7 +41,8 @@ func (s *socket) Read(p []byte) (int, error) {
 // deadline leaves time for what was written to drain from buffers on the way,
 // which looks like silence. A network that has proved quick needs none.
 func (s *socket) deadline() time.Time {
-	draining := time.Duration(max(s.unanswered-2*s.quick, 0)) * time.Second / slowestUpload
+	slowBytes := max(s.unanswered-2*s.largestQuick, 0)
+	draining := time.Duration(slowBytes) * time.Second / slowestUpload
 	return time.Now().Add(silenceLimit + draining)
 }
 
@@ -46,11 +53,11 @@ func (s *socket) discardUnsent() {
 	}
 }
 
-func (s *socket) answered(after time.Duration) {
+func (s *socket) noteAnswer(after time.Duration) {
 	if after < time.Second {
-		s.quick = max(s.quick, s.unanswered)
+		s.largestQuick = max(s.largestQuick, s.unanswered)
 	} else {
-		s.quick = 0
+		s.largestQuick = 0
 	}
 	s.unanswered = 0
 }
