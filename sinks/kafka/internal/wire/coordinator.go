@@ -16,8 +16,8 @@ import (
 // TransactionTimeout is when Kafka aborts the transaction of a producer that died and has no successor.
 const TransactionTimeout = 20 * time.Second
 
-// notAttempted is Kafka's OPERATION_NOT_ATTEMPTED, which kafka-go misnames.
-const notAttempted = kafkago.BrokerAuthorizationFailed
+// errNotAttempted is Kafka's OPERATION_NOT_ATTEMPTED, which kafka-go misnames.
+const errNotAttempted = kafkago.BrokerAuthorizationFailed
 
 // A Producer is the identity under which batches are written.
 type Producer struct {
@@ -135,7 +135,7 @@ func (c *Coordinator) beginOnce(ctx context.Context, request *addpartitionstotxn
 				continue
 			}
 			failure = c.conn.cfg.topicError(Write, topic.Name, errorOf(partition.ErrorCode))
-			if !HasCode(failure, notAttempted) {
+			if !HasCode(failure, errNotAttempted) {
 				return failure
 			}
 		}

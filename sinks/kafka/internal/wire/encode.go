@@ -158,10 +158,10 @@ func (e *encoder) appendRecord(index int32, key string, value []byte) {
 	head = appendField(head, key)
 	head = binary.AppendVarint(head, valueSize)
 
-	out := binary.AppendVarint(e.plain, int64(len(head)+len(value)+len(e.headers)))
-	out = append(out, head...)
-	out = append(out, value...)
-	e.plain = append(out, e.headers...)
+	e.plain = binary.AppendVarint(e.plain, int64(len(head)+len(value)+len(e.headers)))
+	e.plain = append(e.plain, head...)
+	e.plain = append(e.plain, value...)
+	e.plain = append(e.plain, e.headers...)
 }
 
 func appendField(out []byte, field string) []byte {
