@@ -10,12 +10,10 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
-	"runtime"
 	"time"
 
 	"iggybridge/connector"
 	"iggybridge/internal/admin"
-	"iggybridge/internal/base/delay"
 	"iggybridge/internal/history"
 )
 
@@ -116,26 +114,11 @@ func (c *console) query(ctx context.Context, turns pool, ask func(context.Contex
 	}
 	ctx, cancel := context.WithTimeout(ctx, queryTime)
 	defer cancel()
-	err := ask(ctx, history.Feed{Reader: c.Feed, MaxItems: maxItems, Progress: c.pace(ctx)})
+	err := ask(ctx, history.Feed{Reader: c.Feed, MaxItems: maxItems})
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return errTooSlow
 	}
 	return err
-}
-
-// pace returns what a question calls after each batch of events. It rests there for so long that
-// all questions together leave half of the cores free.
-func (c *console) pace(ctx context.Context) func(done, total int64) {
-	const longestBatch = 10 * time.Millisecond // any longer was spent waiting
-	const coresPerQuestion = 3 * 2             // the time that is seen here is a third of its work, and as much again stays free
-	resumed := time.Now()
-	return func(int64, int64) {
-		worked, cores := min(time.Since(resumed), longestBatch), runtime.GOMAXPROCS(0)
-		if excess := coresPerQuestion*max(len(c.folds), 1) - cores; excess > 0 {
-			delay.Sleep(ctx, worked*time.Duration(excess)/time.Duration(cores), nil)
-		}
-		resumed = time.Now()
-	}
 }
 
 // A problem is why there is no answer, in the form that pages and the API share.
