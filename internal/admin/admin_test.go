@@ -198,6 +198,9 @@ func TestTheClientFindsAServerThatListensEverywhere(t *testing.T) {
 }
 
 func TestAnOversizeOrUnfinishedRequestIsDropped(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the server's read timeout")
+	}
 	t.Parallel()
 	address := serve(t, bridgeOf("", active()))
 	for request, want := range map[string]string{
@@ -211,7 +214,8 @@ func TestAnOversizeOrUnfinishedRequestIsDropped(t *testing.T) {
 		_ = conn.SetDeadline(time.Now().Add(time.Minute))
 		_, _ = io.WriteString(conn, request)
 		answer, err := io.ReadAll(conn)
-		if conn.Close(); errors.Is(err, os.ErrDeadlineExceeded) || !strings.HasPrefix(string(answer), want) {
+		conn.Close()
+		if errors.Is(err, os.ErrDeadlineExceeded) || !strings.HasPrefix(string(answer), want) {
 			t.Errorf("got %.40q (%v), want %q and a hang-up", answer, err, want)
 		}
 	}

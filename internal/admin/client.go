@@ -17,16 +17,23 @@ func Healthy(ctx context.Context, address string) error {
 }
 
 // FetchStatus asks the server that listens on address what its bridge is doing.
-func FetchStatus(ctx context.Context, address string) (status Status, err error) {
+func FetchStatus(ctx context.Context, address string) (Status, error) {
 	body, err := get(ctx, address, "/status")
-	if err == nil && (json.Unmarshal(body, &status) != nil || len(status.Sinks) == 0) {
-		err = fmt.Errorf("what listens on %s is not a bridge: check BRIDGE_HTTP_ADDR", address)
+	if err != nil {
+		return Status{}, err
 	}
-	return status, err
+	var status Status
+	err = json.Unmarshal(body, &status)
+	if err != nil || len(status.Sinks) == 0 {
+		return Status{}, fmt.Errorf("what listens on %s is not a bridge: check BRIDGE_HTTP_ADDR", address)
+	}
+	return status, nil
 }
 
 func get(ctx context.Context, address, path string) ([]byte, error) {
-	if host, port, _ := net.SplitHostPort(address); host == "" || net.ParseIP(host).IsUnspecified() {
+	host, port, _ := net.SplitHostPort(address)
+	listensEverywhere := host == "" || net.ParseIP(host).IsUnspecified()
+	if listensEverywhere {
 		address = net.JoinHostPort("127.0.0.1", port)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+path, nil)

@@ -11,7 +11,8 @@ import (
 const maxConnections = 64
 
 // A connectionLimit makes room for each new connection by closing the one that
-// has been quiet for longest. Making the new one wait would starve the probes.
+// has been quiet for longest or, if all are busy, the one that has been busy
+// for longest. Making the new one wait would starve the probes.
 type connectionLimit struct {
 	mu sync.Mutex
 	// Both are in the order of their last change of state.
@@ -27,7 +28,8 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 		oldest.Close()
 		l.forget(oldest)
 	}
-	switch l.forget(conn); state {
+	l.forget(conn)
+	switch state {
 	case http.StateNew, http.StateIdle:
 		l.quiet = append(l.quiet, conn)
 	case http.StateActive:
@@ -37,5 +39,6 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 
 func (l *connectionLimit) forget(conn net.Conn) {
 	same := func(other net.Conn) bool { return other == conn }
-	l.quiet, l.busy = slices.DeleteFunc(l.quiet, same), slices.DeleteFunc(l.busy, same)
+	l.quiet = slices.DeleteFunc(l.quiet, same)
+	l.busy = slices.DeleteFunc(l.busy, same)
 }

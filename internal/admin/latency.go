@@ -20,7 +20,9 @@ type Latency struct {
 }
 
 // Watch returns a source whose reads are measured.
-func (l *Latency) Watch(source connector.Source) connector.Source { return watchedSource{source, l} }
+func (l *Latency) Watch(source connector.Source) connector.Source {
+	return watchedSource{Source: source, latency: l}
+}
 
 type watchedSource struct {
 	connector.Source
@@ -30,31 +32,35 @@ type watchedSource struct {
 func (s watchedSource) Read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 	began := s.latency.begin()
 	page, err := s.Source.Read(ctx, q)
-	s.latency.end(began, ctx.Err() == nil)
+	abandoned := ctx.Err() != nil
+	s.latency.end(began, abandoned)
 	return page, err
 }
 
 func (l *Latency) begin() time.Time {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.waiting = append(l.waiting, time.Now())
-	return l.waiting[len(l.waiting)-1]
+	began := time.Now()
+	l.waiting = append(l.waiting, began)
+	return began
 }
 
-// end counts a request that failed, but not one that the bridge gave up.
-func (l *Latency) end(began time.Time, counts bool) {
+// end counts a request that failed, but not one that the bridge abandoned.
+func (l *Latency) end(began time.Time, abandoned bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := slices.IndexFunc(l.waiting, began.Equal)
 	l.waiting = slices.Delete(l.waiting, i, i+1)
-	if counts {
-		l.last = time.Since(began)
-		l.total, l.count = l.total+l.last, l.count+1
+	if abandoned {
+		return
 	}
+	l.last = time.Since(began)
+	l.total += l.last
+	l.count++
 }
 
-// now returns how long the last request took, or how long an open one has waited if that is longer.
-func (l *Latency) now() time.Duration {
+// current returns how long the last request took, or how long an open one has waited if that is longer.
+func (l *Latency) current() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.waiting) == 0 {

@@ -36,9 +36,9 @@ func perSink(name, help string, labels ...string) *prometheus.Desc {
 
 // These are reported from zero, so that an alert on a counter's increase sees the first one.
 var (
-	roles   = []connector.Role{connector.Waiting, connector.Standby, connector.Active, connector.Stopped}
-	reasons = []event.Reason{event.Initial, event.Expired, event.Reset, event.Requested, event.Periodic, event.GroupsChanged, event.DestinationLost}
-	causes  = []connector.Cause{
+	roles       = []connector.Role{connector.Waiting, connector.Standby, connector.Active, connector.Stopped}
+	sinkReasons = []event.Reason{event.Initial, event.Expired, event.Reset, event.Requested, event.Periodic, event.GroupsChanged, event.DestinationLost}
+	sinkCauses  = []connector.Cause{
 		connector.CauseIggy, connector.CauseBehind, connector.CauseRebuild, connector.CauseSink, connector.CauseFenced, connector.CauseTooLarge,
 	}
 	routeCauses = []connector.Cause{connector.CauseFeed, connector.CauseWhere, connector.CauseSink, connector.CauseFenced, connector.CauseTooLarge}
@@ -46,16 +46,17 @@ var (
 
 func (b Bridge) metricsHandler() http.Handler {
 	registry := prometheus.NewRegistry()
-	prometheus.WrapRegistererWith(prometheus.Labels{"source": b.Source}, registry).MustRegister(collector{b})
+	withSource := prometheus.WrapRegistererWith(prometheus.Labels{"source": b.Source}, registry)
+	withSource.MustRegister(collector{b})
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// The page is small, and a compressor would take a megabyte.
+	// The page is too small to be worth compressing.
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 8, DisableCompression: true})
 }
 
 // A collector reads the pipelines' status at each scrape, so that they need not know of Prometheus.
 type collector struct{ bridge Bridge }
 
-// Describe describes nothing, as a collector whose metrics come and go may.
+// Describe describes nothing, which Prometheus allows for metrics that come and go.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
@@ -65,60 +66,91 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(iggyLatency, prometheus.GaugeValue, status.IggyLatency.Seconds())
 	out <- prometheus.MustNewConstSummary(iggyTime, requests, spent.Seconds(), nil)
 	for _, sink := range status.Sinks {
-		collectSink(out, sink)
+		m := sinkMetrics{out: out, status: sink}
+		m.collectRole()
+		m.collectCounts()
+		m.collectLag()
 	}
 }
 
-func collectSink(out chan<- prometheus.Metric, s SinkStatus) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, append([]string{s.Name}, labels...)...)
-	}
-	counter := func(desc *prometheus.Desc, count uint64, label string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), s.Name, label)
-	}
+// sinkMetrics reports those of one sink or route.
+type sinkMetrics struct {
+	out    chan<- prometheus.Metric
+	status SinkStatus
+}
+
+func (m sinkMetrics) gauge(desc *prometheus.Desc, value float64, labels ...string) {
+	labels = append([]string{m.status.Name}, labels...)
+	m.out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+func (m sinkMetrics) counter(desc *prometheus.Desc, count uint64, label string) {
+	m.out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(count), m.status.Name, label)
+}
+
+func (m sinkMetrics) collectRole() {
+	s := m.status
 	for _, role := range roles {
-		gauge(roleNow, oneIf(role == s.Role), string(role))
+		m.gauge(roleNow, oneIf(role == s.Role), string(role))
 	}
-	gauge(ready, oneIf(s.Ready))
-	gauge(rebuilding, oneIf(s.Role == connector.Active && s.Rebuilding != ""))
-	if s.Route && s.Messages[string(event.KindGap)] == 0 { // so that an alert sees the first
-		s.Messages[string(event.KindGap)] = 0
-	}
+	m.gauge(ready, oneIf(s.Ready))
+	m.gauge(rebuilding, oneIf(s.Role == connector.Active && s.Rebuilding != ""))
+}
+
+func (m sinkMetrics) collectCounts() {
+	s := m.status
 	for kind, count := range s.Messages {
-		counter(events, count, kind)
+		m.counter(events, count, kind)
 	}
-	reasons, causes := reasons, causes
-	if s.Route {
-		reasons, causes = nil, routeCauses
+	_, hasGaps := s.Messages[string(event.KindGap)]
+	if s.Route && !hasGaps {
+		m.counter(events, 0, string(event.KindGap)) // so that an alert sees the first
 	}
-	for _, reason := range reasons {
-		counter(rebuilds, s.Rebuilds[reason], string(reason))
+
+	causes := routeCauses
+	if !s.Route {
+		causes = sinkCauses
+		for _, reason := range sinkReasons {
+			m.counter(rebuilds, s.Rebuilds[reason], string(reason))
+		}
 	}
 	for _, cause := range causes {
-		counter(failures, s.Errors[cause], string(cause))
+		m.counter(failures, s.Errors[cause], string(cause))
 	}
-	out <- prometheus.MustNewConstSummary(commitTime, s.Commits, s.CommitTime.Seconds(), nil, s.Name)
+	m.out <- prometheus.MustNewConstSummary(commitTime, s.Commits, s.CommitTime.Seconds(), nil, s.Name)
+}
 
+func (m sinkMetrics) collectLag() {
+	s := m.status
 	if s.CompleteAt.IsZero() {
 		return // a standby, or a sink that has never been active, has no position of its own
 	}
-	gauge(lagSeconds, s.Lag.Seconds())
+	m.gauge(lagSeconds, s.Lag.Seconds())
 	if !s.LastCommit.IsZero() {
-		gauge(lastCommit, float64(s.LastCommit.UnixMilli())/1000)
+		m.gauge(lastCommit, float64(s.LastCommit.UnixMilli())/1000)
 	}
-	if s.LogID != "" && s.Route { // which has no cursor in Iggy that could expire
-		gauge(lagOps, above(s.HeadOp, s.Op))
-	} else if s.LogID != "" {
-		evicted := max(s.OldestOp, 1) - 1
-		lag := above(s.HeadOp, s.Op)
-		gauge(lagOps, lag)
-		gauge(marginOps, above(s.Op, evicted))
-		// Until the server has evicted something, there is no telling how much it retains.
-		gauge(expiry, oneIf(evicted > 0)*lag/max(above(s.HeadOp, evicted), 1))
+	if s.LogID == "" {
+		return
 	}
+	lag := above(s.HeadOp, s.Op)
+	m.gauge(lagOps, lag)
+	if s.Route {
+		return // it has no cursor in Iggy that could expire
+	}
+
+	lastEvicted := max(s.OldestOp, 1) - 1
+	m.gauge(marginOps, above(s.Op, lastEvicted))
+	// Until the server has evicted something, there is no telling how much it retains.
+	ratio := 0.0
+	if lastEvicted > 0 {
+		retained := max(above(s.HeadOp, lastEvicted), 1)
+		ratio = lag / retained
+	}
+	m.gauge(expiry, ratio)
 }
 
-// above subtracts before it converts, because ops can exceed what a float holds exactly.
+// above returns how far op is above base, or 0. It subtracts before it converts,
+// because ops can exceed what a float holds exactly.
 func above(op, base uint64) float64 { return float64(max(op, base) - base) }
 
 func oneIf(condition bool) float64 {

@@ -3,11 +3,7 @@
 package admin
 
 import (
-	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -21,16 +17,6 @@ import (
 type Worker interface {
 	Status() connector.Status
 }
-
-// A rebuilder is a worker that takes POST /rebuild.
-type rebuilder interface {
-	Worker
-	RequestRebuild() error
-	ConfirmRebuild(context.Context) error
-}
-
-// confirmTimeout is how long POST /rebuild waits for the checkpoints to hold its request.
-const confirmTimeout = 2 * time.Second
 
 // Bridge is what the server reports on. Every field but Pages is required.
 type Bridge struct {
@@ -86,7 +72,13 @@ func NewServer(b Bridge) *http.Server {
 
 // Status returns what the bridge is doing.
 func (b Bridge) Status() Status {
-	status := Status{Version: b.Version, Instance: b.Instance, Source: b.Source, Ready: true, IggyLatency: b.Latency.now()}
+	status := Status{
+		Version:     b.Version,
+		Instance:    b.Instance,
+		Source:      b.Source,
+		Ready:       true,
+		IggyLatency: b.Latency.current(),
+	}
 	for _, worker := range b.Workers {
 		sink := SinkStatus{Status: worker.Status()}
 		if !sink.CompleteAt.IsZero() {
@@ -101,9 +93,14 @@ func (b Bridge) Status() Status {
 func (b Bridge) serveReady(w http.ResponseWriter, _ *http.Request) {
 	var unready []string
 	for _, sink := range b.Status().Sinks {
-		if !sink.Ready {
-			unready = append(unready, strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", sink.Name, sink.Role, sink.Problem), ": "))
+		if sink.Ready {
+			continue
 		}
+		line := fmt.Sprintf("%s is %s", sink.Name, sink.Role)
+		if sink.Problem != "" {
+			line += ": " + sink.Problem
+		}
+		unready = append(unready, line)
 	}
 	if len(unready) > 0 {
 		reply(w, http.StatusServiceUnavailable, unready...)
@@ -117,56 +114,6 @@ func (b Bridge) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	_ = encoder.Encode(b.Status()) // it fails only if the client has gone
-}
-
-func (b Bridge) serveRebuild(w http.ResponseWriter, r *http.Request) {
-	if code, err := b.authorize(r); err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		reply(w, code, err.Error())
-		return
-	}
-	var (
-		pipelines []rebuilder
-		refusals  []error
-	)
-	for _, worker := range b.Workers {
-		if pipeline, ok := worker.(rebuilder); ok {
-			pipelines, refusals = append(pipelines, pipeline), append(refusals, pipeline.RequestRebuild())
-		}
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), confirmTimeout)
-	defer cancel()
-	code := http.StatusConflict
-	var outcomes []string
-	for i, pipeline := range pipelines {
-		err := refusals[i]
-		if err == nil {
-			err = pipeline.ConfirmRebuild(ctx)
-		}
-		if err == nil || errors.Is(err, context.DeadlineExceeded) { // a busy sink stores the request when it gets to it
-			code = http.StatusAccepted
-			outcomes = append(outcomes, fmt.Sprintf("sink %s will rebuild", pipeline.Status().Name))
-		} else {
-			outcomes = append(outcomes, err.Error())
-		}
-	}
-	reply(w, code, outcomes...)
-}
-
-func (b Bridge) authorize(r *http.Request) (refusal int, err error) {
-	token, err := b.Token()
-	if token = strings.TrimSpace(token); err != nil {
-		return http.StatusForbidden, err
-	} else if token == "" {
-		return http.StatusForbidden, errors.New("rebuild requests are off: set BRIDGE_ADMIN_TOKEN")
-	}
-	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	// Digests have one length, so that the time taken tells nothing of the token's.
-	want, got := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(strings.TrimSpace(offered)))
-	if subtle.ConstantTimeCompare(want[:], got[:]) != 1 || !strings.EqualFold(scheme, "Bearer") {
-		return http.StatusUnauthorized, errors.New(`send the header "Authorization: Bearer" with the value of BRIDGE_ADMIN_TOKEN`)
-	}
-	return 0, nil
 }
 
 func reply(w http.ResponseWriter, code int, lines ...string) {
