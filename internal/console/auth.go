@@ -3,7 +3,6 @@ package console
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"crypto/subtle"
 	"encoding/hex"
 	"net/http"
 	"net/url"
@@ -11,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"iggybridge/internal/admin"
 )
 
 const (
@@ -25,23 +26,17 @@ var signInFirst = &problem{
 
 // token returns "" if it cannot be had, which lets nobody in.
 func (c *console) token() string {
-	token, err := c.Token()
+	token, err := c.cfg.Token()
 	if err != nil {
-		c.Logger.Warn("the console lets nobody in", "error", err)
+		c.cfg.Logger.Warn("the console lets nobody in", "error", err)
 		return ""
 	}
 	return strings.TrimSpace(token)
 }
 
-// same takes a time that tells nothing of the secret, nor of its length.
-func same(secret, offered string) bool {
-	want, got := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(strings.TrimSpace(offered)))
-	return subtle.ConstantTimeCompare(want[:], got[:]) == 1 && secret != ""
-}
-
-// session returns a cookie's value: its end, signed with the token. So it does
-// not hold the token, every bridge with that token takes it, and a new token ends it.
-func session(token string, end int64) string {
+// sessionCookie returns a cookie's value: the Unix time of its end, signed with the token.
+// So it does not hold the token, every bridge with that token takes it, and a new token ends it.
+func sessionCookie(token string, end int64) string {
 	digits := strconv.FormatInt(end, 10)
 	mac := hmac.New(sha256.New, []byte(token))
 	mac.Write([]byte("console session until " + digits))
@@ -50,16 +45,23 @@ func session(token string, end int64) string {
 
 func (c *console) admits(r *http.Request) bool {
 	token := c.token()
-	if scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") && same(token, offered) {
-		return true
+	if token == "" {
+		return false
 	}
+	return admin.HasBearer(r, token) || hasSession(r, token)
+}
+
+func hasSession(r *http.Request, token string) bool {
 	cookie, err := r.Cookie(cookieName)
-	if err != nil || token == "" {
+	if err != nil {
 		return false
 	}
 	digits, _, _ := strings.Cut(cookie.Value, ".")
 	end, err := strconv.ParseInt(digits, 10, 64)
-	return err == nil && time.Now().Unix() < end && same(session(token, end), cookie.Value)
+	if err != nil || time.Now().Unix() >= end {
+		return false
+	}
+	return admin.MatchesSecret(sessionCookie(token, end), cookie.Value)
 }
 
 // A signInForm leads on to Next, which is relative to /ui/. It travels in
@@ -74,36 +76,45 @@ func (c *console) askToSignIn(w http.ResponseWriter, form signInForm) {
 }
 
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
-	token, next := c.token(), ownPage(r.URL.Query().Get("next"))
-	if !same(token, r.PostFormValue("token")) {
-		c.Logger.Warn("a sign-in to the console was refused", "from", r.RemoteAddr)
-		c.askToSignIn(w, signInForm{next, true})
+	token := c.token()
+	next := ownPage(r.URL.Query().Get("next"))
+	if !admin.MatchesSecret(token, r.PostFormValue("token")) {
+		c.cfg.Logger.Warn("a sign-in to the console was refused", "from", r.RemoteAddr)
+		c.askToSignIn(w, signInForm{Next: next, Wrong: true})
 		return
 	}
-	setCookie(w, r, session(token, time.Now().Add(sessionTime).Unix()), int(sessionTime.Seconds()))
+	end := time.Now().Add(sessionTime).Unix()
+	setCookie(w, r, sessionCookie(token, end), int(sessionTime.Seconds()))
 	redirect(w, next)
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {
 	setCookie(w, r, "", -1)
-	redirect(w, "./")
+	redirect(w, homePage)
 }
 
 // setCookie uses Lax, so that a shared link opens without another sign-in. No GET changes anything.
 func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+	overTLS := r.TLS != nil || strings.EqualFold(r.Header.Get("X-Forwarded-Proto"), "https")
 	http.SetCookie(w, &http.Cookie{
-		Name: cookieName, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || strings.EqualFold(r.Header.Get("X-Forwarded-Proto"), "https"),
+		Name:     cookieName,
+		Value:    value,
+		Path:     "/",
+		MaxAge:   maxAge,
+		HttpOnly: true,
+		SameSite: http.SameSiteLaxMode,
+		Secure:   overTLS,
 	})
 }
 
-// ownPage returns target if that is a page of the console, and otherwise the first page.
+// ownPage returns target if that is a page of the console, and otherwise the home page.
+// So a link to the sign-in cannot lead on to another site.
 func ownPage(target string) string {
 	page, rawQuery, _ := strings.Cut(target, "?")
 	if !slices.Contains([]string{"timeline", "browse", "activity"}, page) {
-		page = "./"
+		page = homePage
 	}
 	query, _ := url.ParseQuery(rawQuery) // what cannot be read is left out
 	query.Del("token")
-	return address{page, query}.String()
+	return address{page: page, query: query}.String()
 }

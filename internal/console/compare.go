@@ -21,28 +21,59 @@ const mostFields = 40
 // compare lays two items side by side, of which one may be nil. If they have
 // too many fields, those that differ are kept first.
 func compare(before, after []byte) (fields []field, omitted int) {
-	fields = appendFields(nil, "", before, after)
-	if omitted = len(fields) - mostFields; omitted <= 0 {
-		return fields, 0
+	all := appendFields(nil, "", before, after)
+	if len(all) <= mostFields {
+		return all, 0
 	}
-	differs := func(f field) bool { return f.Differs }
-	same := slices.DeleteFunc(slices.Clone(fields), differs)
-	fields = slices.DeleteFunc(fields, func(f field) bool { return !f.Differs })
-	return slices.Clone(append(fields, same...)[:mostFields]), omitted
+	var differing, same []field
+	for _, f := range all {
+		if f.Differs {
+			differing = append(differing, f)
+		} else {
+			same = append(same, f)
+		}
+	}
+	kept := slices.Concat(differing, same)[:mostFields]
+	return slices.Clone(kept), len(all) - mostFields // the clone lets go of the others
 }
 
+// appendFields adds the rows for the two values at a path.
 func appendFields(fields []field, path string, before, after []byte) []field {
 	if row, ok := optionField(path, before, after); ok {
 		return append(fields, row)
 	}
-	opens := func(value []byte) bool { return value == nil || rawjson.IsObject(value) || string(value) == "null" }
-	if !opens(before) || !opens(after) || !rawjson.IsObject(before) && !rawjson.IsObject(after) {
-		unset := func(value []byte) bool { return value == nil || string(value) == "false" || string(value) == "null" }
-		if path == "" || path == "group" || strings.HasPrefix(path, "permissions.") && unset(before) && unset(after) {
-			return fields // most flags are off, and would hide those that are on
-		}
-		return append(fields, field{visible(path), visible(string(before)), visible(string(after)), !rawjson.Equal(before, after)})
+	if areObjects(before, after) {
+		return appendMembers(fields, path, before, after)
 	}
+	if path == "" || path == "group" {
+		return fields
+	}
+	flagStaysOff := strings.HasPrefix(path, "permissions.") && isOff(before) && isOff(after)
+	if flagStaysOff {
+		return fields // most do, and would hide those that are on
+	}
+	return append(fields, field{
+		Path:    visible(path),
+		Before:  visible(string(before)),
+		After:   visible(string(after)),
+		Differs: !rawjson.Equal(before, after),
+	})
+}
+
+// areObjects reports whether both values are objects, or one is and the other is absent.
+func areObjects(a, b []byte) bool {
+	if rawjson.IsObject(a) {
+		return rawjson.IsObject(b) || isAbsent(b)
+	}
+	return isAbsent(a) && rawjson.IsObject(b)
+}
+
+func isAbsent(value []byte) bool { return value == nil || string(value) == "null" }
+
+func isOff(value []byte) bool { return isAbsent(value) || string(value) == "false" }
+
+// appendMembers adds the rows for the members of two objects, with those that are new last.
+func appendMembers(fields []field, path string, before, after []byte) []field {
 	if path != "" {
 		path += "."
 	}
@@ -71,8 +102,11 @@ func optionField(path string, before, after []byte) (row field, ok bool) {
 	from, fromOK := wordOption(name, before)
 	to, toOK := wordOption(name, after)
 	differs := !rawjson.Equal(before, after)
-	hidden := differs && from == to
-	return field{visible(path), from, to, differs}, fromOK && toOK && !hidden
+	wordsHideIt := differs && from == to
+	if !fromOK || !toOK || wordsHideIt {
+		return field{}, false
+	}
+	return field{Path: visible(path), Before: from, After: to, Differs: differs}, true
 }
 
 // wordOption fails if the option has no value in text. One that is absent has no words.

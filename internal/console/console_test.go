@@ -105,9 +105,7 @@ func TestAnAnswerThatBreaksOffDoesNotLookWhole(t *testing.T) {
 	r.Iggy.Churn(100)
 	r.publish()
 	r.serve(breaking{r.feed})
-	request, _ := http.NewRequest(http.MethodGet, r.url+"/api/log", nil)
-	request.Header.Set("Authorization", "Bearer "+viewToken)
-	response, err := http.DefaultClient.Do(request)
+	response, err := r.open("/api/log")
 	if err == nil {
 		defer response.Body.Close()
 		_, err = io.ReadAll(response.Body)
@@ -132,9 +130,7 @@ func TestTheAPICanFollow(t *testing.T) {
 	r := newRig(t)
 	r.Iggy.CreateStream("first")
 	r.publish()
-	request, _ := http.NewRequest(http.MethodGet, r.url+"/api/log?follow", nil)
-	request.Header.Set("Authorization", "Bearer "+viewToken)
-	response, err := http.DefaultClient.Do(request)
+	response, err := r.open("/api/log?follow")
 	if err != nil {
 		t.Fatal(err)
 	}

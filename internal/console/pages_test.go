@@ -81,7 +81,8 @@ func TestAnEntryMarksWhatDiffersAndHasItsOwnAddress(t *testing.T) {
 func TestLongListsArePagedWithNothingLeftOut(t *testing.T) {
 	r := newRig(t)
 	for i := range 120 {
-		if r.Iggy.CreateStream(fmt.Sprintf("s-%03d", i)); i == 60 {
+		r.Iggy.CreateStream(fmt.Sprintf("s-%03d", i))
+		if i == 60 {
 			r.Rebuild()
 		}
 	}

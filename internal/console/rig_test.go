@@ -116,6 +116,16 @@ func (r *rig) get(path string) answer {
 	return r.send(http.MethodGet, path, "", "Authorization", "Bearer "+viewToken)
 }
 
+// open is like get, but leaves the body to be read.
+func (r *rig) open(path string) (*http.Response, error) {
+	request, err := http.NewRequest(http.MethodGet, r.url+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+viewToken)
+	return http.DefaultClient.Do(request)
+}
+
 var tags = regexp.MustCompile(`<[^>]*>`)
 
 // text is what a reader sees of a page.

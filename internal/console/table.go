@@ -6,6 +6,9 @@ import (
 	"strconv"
 )
 
+// pageSize is the number of rows or entries on a full page.
+const pageSize = 50
+
 // A table is one page of a list.
 type table[Row any] struct {
 	Title   string
@@ -18,33 +21,29 @@ type table[Row any] struct {
 	Range, Previous, Next string
 }
 
-// paged makes the rows of the page that a key of the query names.
-func paged[Item, Row any](here address, key string, items []Item, row func(Item) Row) table[Row] {
+// paged returns a table that is yet to be given its texts. The key "NAME_page" of the query chooses its page.
+func paged[Item, Row any](here address, name string, items []Item, row func(Item) Row) table[Row] {
 	t := table[Row]{Total: len(items)}
 	pages := slices.Collect(slices.Chunk(items, pageSize))
 	if len(pages) == 0 {
 		return t
 	}
-	key += "_page"
-	n, _ := strconv.Atoi(here.Get(key)) // or else it is the first
-	n = min(max(n, 1), len(pages))
-	for _, item := range pages[n-1] {
+	key := name + "_page"
+	current, _ := strconv.Atoi(here.Get(key)) // or else it is the first
+	current = min(max(current, 1), len(pages))
+	for _, item := range pages[current-1] {
 		t.Rows = append(t.Rows, row(item))
 	}
-	if first := (n - 1) * pageSize; len(pages) > 1 {
-		t.Range = fmt.Sprintf("%s to %s of %s", number(first+1), number(first+len(t.Rows)), number(t.Total))
+	if len(pages) > 1 {
+		skipped := (current - 1) * pageSize
+		t.Range = fmt.Sprintf("%s to %s of %s", number(skipped+1), number(skipped+len(t.Rows)), number(t.Total))
 	}
-	if n > 1 {
-		t.Previous = here.With(key, strconv.Itoa(n-1)).String()
+	if current > 1 {
+		t.Previous = here.with(key, strconv.Itoa(current-1)).String()
 	}
-	if n < len(pages) {
-		t.Next = here.With(key, strconv.Itoa(n+1)).String()
+	if current < len(pages) {
+		t.Next = here.with(key, strconv.Itoa(current+1)).String()
 	}
-	return t
-}
-
-func (t table[Row]) titled(title, empty string, columns ...string) table[Row] {
-	t.Title, t.Empty, t.Columns = title, empty, columns
 	return t
 }
 

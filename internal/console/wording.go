@@ -56,10 +56,12 @@ func phrases(summary string) (parts []phrase) {
 		if err != nil {
 			return append(parts, phrase{Text: summary})
 		}
-		parts, summary = append(parts, phrase{Text: words}, phrase{name, true}), summary[len(words)+len(name):]
+		parts = append(parts, phrase{Text: words}, phrase{Text: name, IsName: true})
+		summary = summary[len(words)+len(name):]
 	}
 }
 
+// sentence makes the first letter a capital.
 func sentence(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if size == 0 {

@@ -17,6 +17,7 @@ type rights struct {
 }
 
 func TestAccessAgreesWithARealServer(t *testing.T) {
+	t.Parallel()
 	verdicts := vectors.Access(t)
 	for i, a := range slices.Clone(verdicts) { // several flags allow the union
 		b := verdicts[(7*i+3)%len(verdicts)]
@@ -52,6 +53,7 @@ func TestAccessAgreesWithARealServer(t *testing.T) {
 }
 
 func TestAccessToAStreamListsGrantsOnTopicsApart(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	shop := b.Iggy.CreateStream("shop")
 	orders := b.Iggy.CreateTopic(shop, "orders", 1)

@@ -36,6 +36,7 @@ func story(t *testing.T, feed *memfeed.Feed, w history.Words) string {
 }
 
 func TestTheLogShowsItsRangeAndEveryGapThatTouchesIt(t *testing.T) {
+	t.Parallel()
 	f := lossy(t)
 	for w, want := range map[history.Words]string{
 		{}:                                    "before:record expired rescued:record lost:snapshot after:record",
@@ -64,6 +65,7 @@ func TestTheLogShowsItsRangeAndEveryGapThatTouchesIt(t *testing.T) {
 }
 
 func TestALossThatBeganEarlierIsShownToo(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{Now: ticking()})
 	b.Iggy.Append("quotas", "quota_set", `"quota":5`)
 	b.Iggy.CreateStream("shop")
@@ -75,6 +77,7 @@ func TestALossThatBeganEarlierIsShownToo(t *testing.T) {
 }
 
 func TestFollowingOutlastsABrokerThatFailsOrIsMadeAnew(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.CreateStream("first")
 	feed := feedOf(b)
@@ -82,7 +85,7 @@ func TestFollowingOutlastsABrokerThatFailsOrIsMadeAnew(t *testing.T) {
 	told, ended := make(chan string, 10), make(chan error)
 	go func() {
 		f := history.Feed{Reader: feed, Note: func(text string) { told <- text }}
-		ended <- f.Log(ctx, history.Selection{}, true, func(e history.Entry) error { told <- e.Summary(); return nil })
+		ended <- f.Follow(ctx, history.Selection{}, func(e history.Entry) error { told <- e.Summary(); return nil })
 	}()
 	expect := func(phrase string) {
 		t.Helper()
@@ -113,9 +116,10 @@ func TestFollowingOutlastsABrokerThatFailsOrIsMadeAnew(t *testing.T) {
 }
 
 func TestThePagesOfASearchAreTheLogBackwards(t *testing.T) {
+	t.Parallel()
 	f := history.Feed{Reader: memfeed.Of(feedtest.Eventful(t, 4).Events()...)}
 	log := func(s history.Selection) (entries []history.Entry) {
-		if err := f.Log(t.Context(), s, false, func(e history.Entry) error { entries = append(entries, e); return nil }); err != nil {
+		if err := f.Log(t.Context(), s, func(e history.Entry) error { entries = append(entries, e); return nil }); err != nil {
 			t.Fatal(err)
 		}
 		return entries
@@ -135,7 +139,7 @@ func TestThePagesOfASearchAreTheLogBackwards(t *testing.T) {
 			for _, e := range page.Entries {
 				got = append(got, e.ID)
 			}
-			search.UpTo, more = page.Older, page.Older != history.Place{}
+			search.UpTo, more = page.Older, page.Older != history.Bookmark{}
 		}
 		if !slices.Equal(got, want) || len(want) < 300 {
 			t.Errorf("%+v: the pages hold %d entries, and the log %d, or in another order", selection, len(got), len(want))
@@ -144,6 +148,7 @@ func TestThePagesOfASearchAreTheLogBackwards(t *testing.T) {
 }
 
 func TestActivityCountsChangesAndMarksSnapshotsAndLosses(t *testing.T) {
+	t.Parallel()
 	f := lossy(t)
 	a, err := history.Feed{Reader: f.Feed}.Activity(t.Context(), time.Now().Add(-time.Hour), time.Now(), 60)
 	if err != nil {
@@ -160,6 +165,7 @@ func TestActivityCountsChangesAndMarksSnapshotsAndLosses(t *testing.T) {
 }
 
 func TestABroadSearchFindsWhatItsFirstLookMisses(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.CreateStream("early")
 	b.Iggy.ChurnActivity(1000)
@@ -169,7 +175,7 @@ func TestABroadSearchFindsWhatItsFirstLookMisses(t *testing.T) {
 		search := history.Search{Selection: selection, Size: 1, Keep: func(*entity.Event) bool { return true }}
 		want, _ := f.Search(t.Context(), search)
 		search.Broad = true
-		if got, err := f.Search(t.Context(), search); err != nil || !reflect.DeepEqual(got, want) || got.Older == (history.Place{}) {
+		if got, err := f.Search(t.Context(), search); err != nil || !reflect.DeepEqual(got, want) || got.Older == (history.Bookmark{}) {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 	}

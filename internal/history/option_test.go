@@ -9,6 +9,7 @@ import (
 )
 
 func TestTheTreeListsDefaultOptionsOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	stream := b.Iggy.CreateStream("shop")
 	topic := b.Iggy.CreateTopic(stream, "orders", 2)
@@ -29,6 +30,7 @@ func TestTheTreeListsDefaultOptionsOnlyWhenAsked(t *testing.T) {
 }
 
 func TestUnreadableOptionsDoNotPassForDefaults(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.Append("streams", "stream_created",
 		`"stream_id":0,"stream_created_op":2,"created_at":1,"name":"shop","options":null,"options_unreadable":true`)

@@ -10,7 +10,6 @@ import (
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
-	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/settings"
 )
@@ -56,7 +55,8 @@ func (w Words) Moment(now time.Time) (m Moment, err error) {
 	if w.At != "" {
 		return m, &WordError{"op", "cannot be combined with a time: choose one"}
 	}
-	if m.Op, err = strconv.ParseUint(w.Op, 10, 64); err != nil || m.Op == 0 {
+	m.Op, err = strconv.ParseUint(w.Op, 10, 64)
+	if err != nil || m.Op == 0 {
 		return m, &WordError{"op", "is not the number of an op, which counts from 1"}
 	}
 	return m, nil
@@ -64,16 +64,19 @@ func (w Words) Moment(now time.Time) (m Moment, err error) {
 
 // Selection reads Since, Until, Streams, Groups and Where.
 func (w Words) Selection(now time.Time) (s Selection, err error) {
-	if s.Since, err = readTime("since", w.Since, now); err != nil {
+	s.Since, err = readTime("since", w.Since, now)
+	if err != nil {
 		return s, err
 	}
-	if s.Until, err = readTime("until", w.Until, now); err != nil {
+	s.Until, err = readTime("until", w.Until, now)
+	if err != nil {
 		return s, err
 	}
 	if !s.Until.IsZero() && s.Since.After(s.Until) {
 		return s, &WordError{"since", fmt.Sprintf("%s is later than the end, %s", FormatTime(s.Since), FormatTime(s.Until))}
 	}
-	if s.Scope.Streams = entity.ParseStreams(w.Streams); s.Scope.Streams == nil && strings.TrimSpace(w.Streams) != "" {
+	s.Scope.Streams = entity.ParseStreams(w.Streams)
+	if s.Scope.Streams == nil && strings.TrimSpace(w.Streams) != "" {
 		return s, &WordError{"streams", "names no stream: leave it out to select everything"}
 	}
 	if (*settings.Groups)(&s.Scope.Groups).Decode(w.Groups) != nil {
@@ -82,13 +85,14 @@ func (w Words) Selection(now time.Time) (s Selection, err error) {
 	if s.Scope.Carried() == 0 {
 		return s, &WordError{"groups", "holds nothing that is in a stream, so with a choice of streams it selects nothing"}
 	}
-	if s.Where, err = where.Compile(w.Where); err != nil {
+	s.Where, err = where.Compile(w.Where)
+	if err != nil {
 		return s, &WordError{"where", "does not compile: " + err.Error()}
 	}
 	return s, nil
 }
 
-// A Question reads its words, and fails only with a [*WordError].
+// A Question checks its words before any feed is read. It fails only with a [*WordError].
 type Question func(w Words, now time.Time) (Answer, error)
 
 // An Answer asks a feed one question, and writes lines of text or of JSON.
@@ -97,76 +101,96 @@ type Answer func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error
 // Log answers what changed, and who did it.
 func Log(w Words, now time.Time) (Answer, error) {
 	selection, err := w.Selection(now)
+	if err != nil {
+		return nil, err
+	}
 	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		var line []byte
-		var last event.Event
-		err := f.Log(ctx, selection, w.Follow, func(e Entry) error {
-			if asJSON {
-				line = e.appendJSON(line[:0], &last)
-			} else {
-				line = e.appendText(line[:0])
-			}
-			_, err := out.Write(line)
+		list := f.Log
+		if w.Follow {
+			list = f.Follow
+		}
+		lines := logWriter{out: out, asJSON: asJSON}
+		if err := list(ctx, selection, lines.write); err != nil {
 			return err
-		})
-		if err == nil && line == nil {
+		}
+		if !lines.wroteAny {
 			f.note("No change matches.")
 		}
-		return err
-	}, err
+		return nil
+	}, nil
 }
 
 // Show answers what existed: in one stream, or on the whole server.
 func Show(w Words, now time.Time) (Answer, error) {
 	at, err := w.Moment(now)
+	if err != nil {
+		return nil, err
+	}
+	needed := iggy.Resource
+	if w.Stream != "" {
+		needed = iggy.Streams | iggy.Topics | iggy.Partitions | iggy.ConsumerGroups
+	}
 	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		needed := iggy.Resource
-		if w.Stream != "" {
-			needed = iggy.Streams | iggy.Topics | iggy.Partitions | iggy.ConsumerGroups
-		}
-		s, root, err := f.find(ctx, at, needed, w.Stream, "")
+		state, err := f.StateAt(ctx, at, needed)
 		if err != nil {
 			return err
 		}
-		if missing := iggy.Known &^ s.Groups &^ s.Lost; missing != 0 {
-			f.note("The feed does not carry %s.", missing)
+		root, err := state.findPath(w.Stream, "")
+		if err != nil {
+			return err
 		}
-		if s.Lost != 0 {
-			f.note("This leaves out %s, since %s is inside a loss of their history.", s.Lost, at)
+		if notCarried := iggy.Known &^ state.Groups &^ state.Lost; notCarried != 0 {
+			f.note("The feed does not carry %s.", notCarried)
 		}
-		return s.writeTree(out, root, asJSON, w.All)
-	}, err
+		if state.Lost != 0 {
+			f.note("This leaves out %s, since %s is inside a loss of their history.", state.Lost, at)
+		}
+		tree := treeWriter{state: state, out: out, asJSON: asJSON, withDefaults: w.All}
+		return tree.write(root)
+	}, nil
 }
 
 // Access answers who could do what with a stream or a topic.
 func Access(w Words, now time.Time) (Answer, error) {
-	at, err := w.Moment(now)
 	if w.Stream == "" {
-		err = &WordError{"stream", "is required: name the stream to ask about"}
+		return nil, &WordError{"stream", "is required: name the stream to ask about"}
+	}
+	at, err := w.Moment(now)
+	if err != nil {
+		return nil, err
 	}
 	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		s, place, err := f.find(ctx, at, iggy.Streams|iggy.Topics|iggy.Users, w.Stream, w.Topic)
+		state, err := f.StateAt(ctx, at, iggy.Streams|iggy.Topics|iggy.Users)
 		if err != nil {
 			return err
 		}
-		list, err := s.Access(place)
-		if err == nil && len(list) == 0 {
-			f.note("Nobody had access.")
-			return nil
-		} else if err != nil {
+		target, err := state.findPath(w.Stream, w.Topic)
+		if err != nil {
 			return err
 		}
-		return writeAccess(out, list, asJSON)
-	}, err
+		list, err := state.Access(target)
+		if err != nil {
+			return err
+		}
+		if len(list) == 0 {
+			f.note("Nobody had access.")
+			return nil
+		}
+		if asJSON {
+			return writeRightsJSON(out, list)
+		}
+		return writeRightsTable(out, list)
+	}, nil
 }
 
-func (f Feed) find(ctx context.Context, at Moment, needed iggy.Groups, stream, topic string) (s *State, e Entity, err error) {
-	s, err = f.StateAt(ctx, at, needed)
-	if err == nil && stream != "" {
-		e, err = s.Find(Server, iggy.Streams, stream)
+// findPath returns a topic, its stream if no topic is named, or the server if no stream is.
+func (s *State) findPath(streamName, topicName string) (Entity, error) {
+	if streamName == "" {
+		return Server, nil
 	}
-	if err == nil && topic != "" {
-		e, err = s.Find(e, iggy.Topics, topic)
+	stream, err := s.Find(Server, iggy.Streams, streamName)
+	if err != nil || topicName == "" {
+		return stream, err
 	}
-	return s, e, err
+	return s.Find(stream, iggy.Topics, topicName)
 }

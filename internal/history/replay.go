@@ -1,140 +1,114 @@
 package history
 
 import (
-	"context"
-	"errors"
-	"strconv"
 	"time"
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/base/rawjson"
 )
-
-// A bound is where the reading for a moment ends.
-type bound struct {
-	Moment
-	// base is the last snapshot at or before the moment, and next the one after it, if there is one.
-	base feed.Snapshot
-	next *feed.Snapshot
-	// end is the offset after the last event that can matter.
-	end int64
-}
-
-func (h held) bound(ctx context.Context, at Moment) (b bound, err error) {
-	b.Moment, b.end = at, h.end
-	if b.base, err = h.base(ctx, at); err != nil || at == (Moment{}) {
-		return b, err
-	}
-	next, err := feed.After(ctx, h, b.base.Offset)
-	if errors.Is(err, feed.ErrNone) {
-		return b, nil
-	}
-	b.next, b.end = &next, next.Offset+1
-	return b, err
-}
-
-// excludes reports whether e comes after the moment. The times of markers and
-// heartbeats do not tell, since the changes that follow them can be older.
-func (b bound) excludes(e *feed.Stored) bool {
-	switch {
-	case b.next != nil && e.Offset >= b.next.Offset:
-		return true
-	case b.Op != 0 && (e.Kind() == event.KindChange || e.Kind() == event.KindStarted):
-		op, _ := strconv.ParseUint(string(rawjson.Get(e.Data, "op")), 10, 64)
-		return op > b.Op || e.LogID != b.base.LogID
-	}
-	return !b.Time.IsZero() && e.Time.After(b.Time) && e.Kind() == event.KindChange
-}
-
-// reachedBy reports whether the moment is at or before p.
-func (b bound) reachedBy(p Point) bool {
-	return b.Op != 0 && b.Op <= p.Op || !b.Time.IsZero() && !b.Time.After(p.Time)
-}
 
 // A replay is a fold that begins at a snapshot, and remembers how far each group was exact.
 type replay struct {
-	*entity.Fold
+	fold     *entity.Fold
+	maxItems int
+
 	// reached is the last point that the feed has shown.
 	reached Point
-	// lostAt has, for each group that is lost, the last point at which it was exact.
-	lostAt map[iggy.Groups]Point
-	// drifted holds the lost groups that changes may have altered since then.
+	// lastExact has, for each group that is lost, the last point at which it was exact.
+	lastExact map[iggy.Groups]Point
+	// drifted holds the lost groups that changes may have altered since that point.
 	drifted iggy.Groups
 
-	markerTime       time.Time
-	staged, maxItems int
+	// snapshotTime and snapshotItems are those of the last snapshot that has started.
+	snapshotTime  time.Time
+	snapshotItems int
 }
 
-func (f Feed) replay(scope entity.Scope) *replay {
-	return &replay{Fold: entity.NewFold(scope), lostAt: map[iggy.Groups]Point{}, maxItems: f.MaxItems}
+func (f Feed) newReplay(scope entity.Scope) *replay {
+	return &replay{fold: entity.NewFold(scope), maxItems: f.MaxItems, lastExact: map[iggy.Groups]Point{}}
 }
 
 // ignores reports whether e is foreign or a repeat, so that its time and its op mean nothing.
-func (r *replay) ignores(e *feed.Stored) bool { return r.Place(&e.Event).Ignored() }
+func (r *replay) ignores(e *feed.Stored) bool { return r.fold.Place(&e.Event).Ignored() }
 
-// apply takes an event that is not to be ignored.
+// apply takes an event that is not to be ignored. Emit may be nil.
 func (r *replay) apply(e *feed.Stored, emit func(*entity.Event) error) error {
 	kind := e.Kind()
-	if !r.HasBase() && kind != event.KindChange {
+	if !r.fold.HasBase() && kind != event.KindChange {
 		emit = nil // the state at the start is no change
 	}
-	base, wasLost := r.Base(), r.Lost()
-	err := r.Apply(e.Event, emit)
-	if r.Base() != base {
-		wasLost, r.drifted = 0, 0
+	oldBase := r.fold.Base()
+	alreadyLost := r.fold.Lost()
+	err := r.fold.Apply(e.Event, emit)
+
+	rebased := r.fold.Base() != oldBase
+	if rebased {
+		alreadyLost = 0
+		r.drifted = 0
 	}
-	for group := range (r.Lost() &^ wasLost).Each() {
-		r.lostAt[group] = r.reached
-	}
-	switch {
-	case kind == event.KindStarted:
-		r.markerTime, r.staged = e.Time, 0
-	case kind == event.KindItem:
-		r.staged++
-	case kind == event.KindCompleted && r.Base() != base:
-		r.reached = Point{r.markerTime, r.Op()}
-	case r.Time().After(r.reached.Time):
-		r.reached = Point{r.Time(), r.Op()}
-	default:
-		r.reached.Op = r.Op()
+	newlyLost := r.fold.Lost() &^ alreadyLost
+	for group := range newlyLost.Each() {
+		r.lastExact[group] = r.reached
 	}
 	if kind == event.KindChange && e.Subject != "" {
-		r.drifted |= r.Lost()
+		r.drifted |= r.fold.Lost()
 	}
-	if r.maxItems > 0 && max(r.staged, r.State().Len()) > r.maxItems {
+
+	switch {
+	case kind == event.KindStarted:
+		r.snapshotTime = e.Time
+		r.snapshotItems = 0
+	case kind == event.KindItem:
+		r.snapshotItems++
+	case kind == event.KindCompleted && rebased:
+		r.reached = Point{Time: r.snapshotTime, Op: r.fold.Op()}
+	case r.fold.Time().After(r.reached.Time):
+		r.reached = Point{Time: r.fold.Time(), Op: r.fold.Op()}
+	default:
+		r.reached.Op = r.fold.Op()
+	}
+
+	if r.tooLarge() {
 		return ErrTooLarge
 	}
 	return err
 }
 
+func (r *replay) tooLarge() bool {
+	return r.maxItems > 0 && max(r.snapshotItems, r.fold.State().Len()) > r.maxItems
+}
+
 // exactAt returns the last point at which all of some groups were exact.
 func (r *replay) exactAt(groups iggy.Groups) Point {
 	earliest := r.reached
-	for group := range (groups & r.Lost()).Each() {
-		if p := r.lostAt[group]; p.Time.Before(earliest.Time) || p.Op < earliest.Op {
+	lost := groups & r.fold.Lost()
+	for group := range lost.Each() {
+		p := r.lastExact[group]
+		if p.Time.Before(earliest.Time) || p.Op < earliest.Op {
 			earliest = p
 		}
 	}
 	return earliest
 }
 
-// settledAt returns the groups whose state is still that of the moment, which the feed has reached.
-func (r *replay) settledAt(b bound) (settled iggy.Groups) {
+// settledAt returns the groups that were exact up to a moment, and whose state is still that of then.
+func (r *replay) settledAt(at Moment) iggy.Groups {
+	var settled iggy.Groups
 	for group := range iggy.Known.Each() {
-		if !r.drifted.Has(group) && b.reachedBy(r.exactAt(group)) {
+		if !r.drifted.Has(group) && at.reachedBy(r.exactAt(group)) {
 			settled |= group
 		}
 	}
 	return settled
 }
 
-// lostBefore folds the first event after a moment, and returns the groups whose changes may be missing before that event.
+// lostBefore returns the groups whose changes may be missing before e.
+// It folds e to find out, so the replay is of no use afterwards.
 func (r *replay) lostBefore(e *feed.Stored) iggy.Groups {
-	lost := r.Lost()
-	_ = r.Apply(e.Event, func(told *entity.Event) error { // which returns no error
+	lost := r.fold.Lost()
+	_ = r.fold.Apply(e.Event, func(told *entity.Event) error { // Apply fails only if this does
 		if told.Gap != nil && !spoilsOnlyLater(told.Gap) {
 			lost |= iggy.GroupsNamed(told.Gap.Lost)
 		}
@@ -143,7 +117,7 @@ func (r *replay) lostBefore(e *feed.Stored) iggy.Groups {
 	return lost
 }
 
-// spoilsOnlyLater reports whether what was known before a gap's event is whole all the same.
+// spoilsOnlyLater reports whether a loss begins at the event that shows it, so that nothing is missing before.
 func spoilsOnlyLater(gap *entity.Gap) bool {
 	return gap.Reason == entity.UnknownRecord || gap.Reason == event.GroupsChanged
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -29,10 +30,12 @@ func (a Abilities) Has(name string) bool {
 	return i >= 0 && a&(1<<i) != 0
 }
 
-// Names lists the set.
-func (a Abilities) Names() []string {
+func (a Abilities) names() []string {
 	return slices.DeleteFunc(slices.Clone(AbilityNames), func(name string) bool { return !a.Has(name) })
 }
+
+// MarshalJSON writes the list of names.
+func (a Abilities) MarshalJSON() ([]byte, error) { return json.Marshal(a.names()) }
 
 // What a flag allows wherever it holds. Each wider flag implies the narrower ones.
 const (
@@ -49,13 +52,17 @@ type grant struct {
 }
 
 func (g *grant) add(set bool, scope, flag string, allows Abilities) {
-	if set {
-		g.can, g.via = g.can|allows, append(slices.Clip(g.via), scope+"."+flag)
+	if !set {
+		return
 	}
+	g.can |= allows
+	// Clipped, since the grants on a stream's topics all begin as copies of the stream's.
+	g.via = append(slices.Clip(g.via), scope+"."+flag)
 }
 
 // streamGrant returns what holds for a stream and for every topic in it.
-func streamGrant(p *consumer.Permissions, streamID uint32) (g grant) {
+func streamGrant(p *consumer.Permissions, streamID uint32) grant {
+	var g grant
 	global := p.Global
 	g.add(global.ManageStreams, "global", "manage_streams", streamManager)
 	g.add(global.ReadStreams, "global", "read_streams", streamReader)
@@ -64,7 +71,8 @@ func streamGrant(p *consumer.Permissions, streamID uint32) (g grant) {
 	g.add(global.PollMessages, "global", "poll_messages", pollMessages)
 	g.add(global.SendMessages, "global", "send_messages", sendMessages)
 
-	stream, scope := p.Streams[streamID], fmt.Sprint("streams.", streamID)
+	stream := p.Streams[streamID]
+	scope := fmt.Sprint("streams.", streamID)
 	g.add(stream.ManageStream, scope, "manage_stream", streamManager)
 	g.add(stream.ReadStream, scope, "read_stream", streamReader)
 	g.add(stream.ManageTopics, scope, "manage_topics", topicManager)
@@ -76,7 +84,8 @@ func streamGrant(p *consumer.Permissions, streamID uint32) (g grant) {
 
 // withTopic adds the flags on one topic to the grant on its stream.
 func (g grant) withTopic(p *consumer.Permissions, streamID, topicID uint32) grant {
-	topic, scope := p.Streams[streamID].Topics[topicID], fmt.Sprint("streams.", streamID, ".topics.", topicID)
+	topic := p.Streams[streamID].Topics[topicID]
+	scope := fmt.Sprint("streams.", streamID, ".topics.", topicID)
 	g.add(topic.ManageTopic, scope, "manage_topic", topicManager)
 	g.add(topic.ReadTopic, scope, "read_topic", topicReader)
 	g.add(topic.PollMessages, scope, "poll_messages", pollMessages)

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/agnivade/levenshtein"
-
 	"iggybridge/connector/entity"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
@@ -18,12 +16,16 @@ import (
 
 // A State is exactly what the server held at one moment, in its Groups.
 type State struct {
-	// At is the moment that was asked for, and Known the last point of the feed that went into it.
-	At    Moment
+	// At is the moment that was asked for.
+	At Moment
+	// Known is the last point of the feed that went into the state.
 	Known Point
-	// Groups are those that the feed can show then. Lost holds those that it carried, but cannot show.
-	Groups, Lost iggy.Groups
-	items        *mirror.State
+	// Groups are those that the feed can show at that moment.
+	Groups iggy.Groups
+	// Lost are those that it carried then, but cannot show.
+	Lost iggy.Groups
+
+	items *mirror.State
 }
 
 // clockSlack is how far past the asker's clock a time may be, and still be taken for the present.
@@ -31,103 +33,90 @@ const clockSlack = time.Minute
 
 // StateAt returns the state at a moment, or a [*Refusal] if one of the needed groups is inside a loss then.
 func (f Feed) StateAt(ctx context.Context, at Moment, needed iggy.Groups) (*State, error) {
-	h, err := f.hold(ctx)
+	pinned, err := f.pin(ctx)
 	if err != nil {
 		return nil, err
 	}
-	b, err := h.bound(ctx, at)
+	around, err := pinned.stretchAround(ctx, at)
 	if err != nil {
 		return nil, err
 	}
-	r := f.replay(entity.Scope{})
-	var after *feed.Stored
-	err = f.scan(ctx, b.base.Offset, b.end, func(e *feed.Stored) error {
-		switch {
-		case r.ignores(e):
-			return nil
-		case b.excludes(e):
-			after = e
-			return errDone
-		}
-		return r.apply(e, nil)
-	})
+	r := f.newReplay(entity.Scope{})
+	firstAfter, err := f.replayToMoment(ctx, r, around)
 	if err != nil {
 		return nil, err
 	}
-	if !r.HasBase() {
-		return nil, b.refuse("the snapshot before %s is no longer whole")
+	if !r.fold.HasBase() {
+		return nil, around.refuse(fmt.Sprintf("the snapshot before %s is no longer whole", at))
 	}
 
-	s := &State{At: at, Known: r.exactAt(needed), items: r.State().Clone()}
-	carried, settled, lost := r.Groups(), r.settledAt(b), r.Lost()
-	if after != nil {
-		lost = r.lostBefore(after)
+	s := stateOf(r, at, needed, firstAfter)
+	if s.Lost.Has(needed) {
+		reason := fmt.Sprintf("%s is inside a loss of history", at)
+		if s.Known == (Point{}) {
+			return nil, around.refuse(reason)
+		}
+		return nil, around.refuse(reason, s.Known)
 	}
-	s.Lost = carried & lost &^ settled
-	s.Groups = carried &^ s.Lost
-	switch {
-	case s.Lost.Has(needed) && s.Known == (Point{}):
-		return nil, b.refuse("%s is inside a loss of history")
-	case s.Lost.Has(needed):
-		return nil, b.refuse("%s is inside a loss of history", s.Known)
-	case after != nil, b.reachedBy(s.Known):
-	case at.Op != 0, time.Until(at.Time) > clockSlack:
-		return nil, b.refuse("the feed has not reached %s", s.Known)
-	default:
-		f.note("The feed is complete up to %s.", s.Known)
+	feedHasReached := firstAfter != nil || at.reachedBy(s.Known)
+	if feedHasReached {
+		return s, nil
 	}
-	for group := range (iggy.Known &^ s.Groups).Each() {
-		s.items.RemoveBetween(group, "", "")
+	// A time after the feed's last event is answered, since a quiet server adds nothing to the feed.
+	inFuture := time.Until(at.Time) > clockSlack
+	if at.Op != 0 || inFuture {
+		return nil, around.refuse(fmt.Sprintf("the feed has not reached %s", at), s.Known)
 	}
+	f.note("The feed is complete up to %s.", s.Known)
 	return s, nil
 }
 
-func (b bound) refuse(format string, before ...Point) *Refusal {
-	refusal := &Refusal{fmt.Sprintf(format, b.Moment), before}
-	if b.next != nil {
-		refusal.Nearest = append(refusal.Nearest, pointOf(*b.next))
-	}
-	return refusal
+// replayToMoment folds a stretch up to its moment, and returns the first event after that, or nil.
+func (f Feed) replayToMoment(ctx context.Context, r *replay, around stretch) (firstAfter *feed.Stored, err error) {
+	err = f.scan(ctx, around.base.Offset, around.end, func(e *feed.Stored) error {
+		if r.ignores(e) {
+			return nil
+		}
+		if around.isAfterMoment(e) {
+			firstAfter = e
+			return errStopScan
+		}
+		return r.apply(e, nil)
+	})
+	return firstAfter, err
 }
 
-// An Entity is one item of a state, with its names.
-type Entity struct {
-	iggy.Item
-	Names entity.Names
+// stateOf takes the state from a replay that has come to a moment, without the groups that are not exact.
+// The first event after the moment, if there is one, may show a loss that began before it.
+func stateOf(r *replay, at Moment, needed iggy.Groups, firstAfter *feed.Stored) *State {
+	s := &State{At: at, Known: r.exactAt(needed), items: r.fold.State().Clone()}
+	carried := r.fold.Groups()
+	settled := r.settledAt(at)
+	lost := r.fold.Lost()
+	if firstAfter != nil {
+		lost = r.lostBefore(firstAfter)
+	}
+	s.Lost = carried & lost &^ settled
+	s.Groups = carried &^ s.Lost
+
+	unshown := iggy.Known &^ s.Groups
+	for group := range unshown.Each() {
+		s.items.RemoveBetween(group, "", "")
+	}
+	return s
 }
 
-// Name returns the entity's own name, if it has one.
-func (e Entity) Name() string {
-	switch e.Group {
-	case iggy.Streams:
-		return e.Names.Stream
-	case iggy.Topics:
-		return e.Names.Topic
-	case iggy.ConsumerGroups:
-		return e.Names.ConsumerGroup
-	case iggy.Users:
-		return e.Names.User
-	case iggy.PersonalAccessTokens:
-		return e.Names.Token
-	}
-	return ""
-}
-
-// Server is the parent of streams, users and sessions.
-var Server = Entity{}
-
-func (e Entity) prefix() string {
-	if e.Subject == "" {
-		return ""
-	}
-	return e.Subject + "/"
+func (s *State) entityOf(item iggy.Item) Entity {
+	return Entity{Item: item, Names: entity.NamesOf(s.items, item)}
 }
 
 // List returns the entities of one group under a parent, by name and then by id.
-func (s *State) List(parent Entity, group iggy.Groups) (list []Entity) {
-	for item := range s.items.Items(group, parent.prefix()) {
-		list = append(list, Entity{item, entity.NamesOf(s.items, item)})
+func (s *State) List(parent Entity, group iggy.Groups) []Entity {
+	var list []Entity
+	for item := range s.items.Items(group, parent.childPrefix()) {
+		list = append(list, s.entityOf(item))
 	}
+	// They come in the order of their subjects as text, so the shorter ids must be put first.
 	slices.SortStableFunc(list, func(a, b Entity) int {
 		return cmp.Or(strings.Compare(a.Name(), b.Name()), len(a.Subject)-len(b.Subject))
 	})
@@ -135,30 +124,32 @@ func (s *State) List(parent Entity, group iggy.Groups) (list []Entity) {
 }
 
 // Count returns the number of entities of one group under a parent.
-func (s *State) Count(parent Entity, group iggy.Groups) (n int) {
-	for range s.items.Items(group, parent.prefix()) {
-		n++
+func (s *State) Count(parent Entity, group iggy.Groups) int {
+	count := 0
+	for range s.items.Items(group, parent.childPrefix()) {
+		count++
 	}
-	return n
+	return count
 }
 
 // Find returns the entity with a name, or a [*NotFoundError].
+// It returns a [*Refusal] if the state lacks the group.
 func (s *State) Find(parent Entity, group iggy.Groups, name string) (Entity, error) {
 	if err := s.need(group); err != nil {
 		return Entity{}, err
 	}
 	var others []string
-	for item := range s.items.Items(group, parent.prefix()) {
-		e := Entity{item, entity.NamesOf(s.items, item)}
+	for item := range s.items.Items(group, parent.childPrefix()) {
+		e := s.entityOf(item)
 		if e.Name() == name {
 			return e, nil
 		}
 		others = append(others, e.Name())
 	}
-	return Entity{}, &NotFoundError{Noun: Noun(group), Name: name, At: s.At, Nearest: nearest(name, others)}
+	return Entity{}, &NotFoundError{Noun: Noun(group), Name: name, At: s.At, Nearest: nearestNames(name, others)}
 }
 
-// need refuses to take a group that the feed cannot show for one that was empty.
+// need refuses a group that the feed cannot show, so that it is not taken for an empty one.
 func (s *State) need(group iggy.Groups) error {
 	if s.Groups.Has(group) {
 		return nil
@@ -167,34 +158,4 @@ func (s *State) need(group iggy.Groups) error {
 		return &Refusal{Reason: fmt.Sprintf("%s is inside a loss of the history of %s", s.At, group)}
 	}
 	return &Refusal{Reason: fmt.Sprintf("the feed does not carry %s at %s: add them to BRIDGE_GROUPS", group, s.At)}
-}
-
-// Noun returns the word for one entity of a group.
-func Noun(group iggy.Groups) string {
-	switch group {
-	case iggy.Partitions:
-		return "partitions"
-	case iggy.ConsumerGroupMembers:
-		return "member"
-	case iggy.PersonalAccessTokens:
-		return "token"
-	}
-	return strings.ReplaceAll(strings.TrimSuffix(group.String(), "s"), "_", " ")
-}
-
-// nearest returns the few names that are most like the wanted one.
-func nearest(wanted string, names []string) []string {
-	const few, longestName = 3, 255
-	wanted = strings.ToLower(wanted[:min(len(wanted), longestName)])
-	distances := make(map[string]int, len(names))
-	for _, name := range names {
-		if lower := strings.ToLower(name); strings.Contains(lower, wanted) {
-			distances[name] = min(len(lower)-len(wanted), 1)
-		} else {
-			distances[name] = levenshtein.ComputeDistance(wanted, lower)
-		}
-	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(distances[a]-distances[b], strings.Compare(a, b)) })
-	names = slices.Compact(names)
-	return slices.Clone(names[:min(len(names), few)])
 }

@@ -26,6 +26,10 @@ type shown struct {
 }
 
 func TestEveryMomentIsShownAsTheServerHadItOrRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it asks about many moments of three long feeds")
+	}
+	t.Parallel()
 	for seed := range uint64(3) {
 		b := feedtest.Eventful(t, seed)
 		feed, histories := memfeed.Of(b.Events()...), b.Iggy.Histories()
@@ -45,7 +49,8 @@ func TestEveryMomentIsShownAsTheServerHadItOrRefused(t *testing.T) {
 			for _, line := range decodeLines[shown](t, out) {
 				got[line.Subject] = line.Item
 			}
-			if answered++; err != nil || !maps.EqualFunc(got, want, func(a, b json.RawMessage) bool { return rawjson.Equal(a, b) }) {
+			answered++
+			if err != nil || !maps.EqualFunc(got, want, func(a, b json.RawMessage) bool { return rawjson.Equal(a, b) }) {
 				t.Fatalf("seed %d, %+v: %v, and %d items that differ from the server's %d", seed, w, err, len(got), len(want))
 			}
 		}
@@ -72,6 +77,7 @@ func TestEveryMomentIsShownAsTheServerHadItOrRefused(t *testing.T) {
 }
 
 func TestNoMomentOfAWholeFeedIsRefused(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{Now: ticking()})
 	for range 3 {
 		b.Iggy.Churn(15)
@@ -88,6 +94,7 @@ func TestNoMomentOfAWholeFeedIsRefused(t *testing.T) {
 }
 
 func TestARefusalNamesMomentsThatCanBeShown(t *testing.T) {
+	t.Parallel()
 	f := lossy(t)
 	for w, phrase := range map[history.Words]string{
 		{At: f.lost}:       "inside a loss",
@@ -113,6 +120,7 @@ func TestARefusalNamesMomentsThatCanBeShown(t *testing.T) {
 }
 
 func TestAHoleOrAnUnknownRecordSpoilsOnlyWhatFollows(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{Now: ticking()})
 	b.Iggy.CreateStream("one")
 	b.Iggy.CreateStream("two")
@@ -128,6 +136,7 @@ func TestAHoleOrAnUnknownRecordSpoilsOnlyWhatFollows(t *testing.T) {
 }
 
 func TestAnOpIsOfTheNewestHistory(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.CreateStream("old")
 	b.Iggy.CreateStream("older")
@@ -143,6 +152,7 @@ func TestAnOpIsOfTheNewestHistory(t *testing.T) {
 }
 
 func TestARecentMomentReadsOnlyFromItsSnapshot(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.Churn(4000)
 	b.Rebuild()
@@ -156,6 +166,7 @@ func TestARecentMomentReadsOnlyFromItsSnapshot(t *testing.T) {
 }
 
 func TestTheTreeKeepsNamesOnTheirLines(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	stream := b.Iggy.CreateStream("shop")
 	topic := b.Iggy.CreateTopic(stream, "a\nstream \x1b[2J", 2)
@@ -189,6 +200,7 @@ func TestTheTreeKeepsNamesOnTheirLines(t *testing.T) {
 }
 
 func TestANameThatDidNotExistGetsTheNearest(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	for _, name := range []string{"audit", "metrics", "orders", "telemetry"} {
 		b.Iggy.CreateTopic(b.Iggy.CreateStream(name), "payments", 1)
@@ -206,6 +218,7 @@ func TestANameThatDidNotExistGetsTheNearest(t *testing.T) {
 }
 
 func TestAStateAboveTheLimitIsNotHeld(t *testing.T) {
+	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.Populate(20)
 	if _, err := (history.Feed{Reader: feedOf(b), MaxItems: 10}).StateAt(t.Context(), history.Moment{}, iggy.Known); !errors.Is(err, history.ErrTooLarge) {
@@ -214,6 +227,7 @@ func TestAStateAboveTheLimitIsNotHeld(t *testing.T) {
 }
 
 func TestAGroupThatTheFeedLacksIsNotTakenForEmpty(t *testing.T) {
+	t.Parallel()
 	b := feedtest.New(t, iggytest.Options{})
 	b.Config.Groups = iggy.Streams
 	b.Iggy.CreateStream("shop")
@@ -222,6 +236,7 @@ func TestAGroupThatTheFeedLacksIsNotTakenForEmpty(t *testing.T) {
 }
 
 func TestBadWordsAreNamed(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		q    history.Question
 		w    history.Words

@@ -1,0 +1,101 @@
+package console
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"iggybridge/connector/entity"
+	"iggybridge/connector/iggy"
+)
+
+// A filter chooses the changes of a timeline. What is empty chooses all.
+type filter struct {
+	// words must all be in the summary. They are in lower case.
+	words []string
+	actor string
+	// scope holds the name or the pattern of one stream.
+	scope   entity.Scope
+	subject string
+	// Side effects would bury the rest, so they show only to one who may be looking for them.
+	withSideEffects bool
+}
+
+func filterOf(here address) filter {
+	f := filter{
+		words:   strings.Fields(strings.ToLower(here.Get("q"))),
+		actor:   here.Get("actor"),
+		subject: here.Get("subject"),
+	}
+	if stream := here.Get("stream"); stream != "" {
+		f.scope.Streams = []string{stream}
+	}
+	choseOneGroup := iggy.GroupNamed(here.Get("group")) != 0
+	f.withSideEffects = len(f.words) > 0 || choseOneGroup
+	return f
+}
+
+func (f filter) keeps(e *entity.Event) bool {
+	askedFor := f.withSideEffects || e.Subject == f.subject
+	if isSideEffect(e.Change) && !askedFor {
+		return false
+	}
+	return f.matchesActor(e.Change) && f.matchesStream(e.Change) && f.matchesSubject(e) && f.matchesWords(e.Change)
+}
+
+func isSideEffect(c *entity.Change) bool {
+	return c.Cause == entity.CauseCascade || c.Kind == "consumer_group_partition_handed_over"
+}
+
+func (f filter) matchesActor(c *entity.Change) bool {
+	if f.actor == "" {
+		return true
+	}
+	return c.Actor != nil && c.Actor.Username == f.actor
+}
+
+// matchesStream also takes a change of the permissions on the stream.
+func (f filter) matchesStream(c *entity.Change) bool {
+	if len(f.scope.Streams) == 0 {
+		return true
+	}
+	chosen := func(stream string) bool { return stream != "" && f.scope.HasStream(stream) }
+	return chosen(c.Names.Stream) || grantsOrRevokes(c, func(g entity.Grant) bool { return chosen(g.Stream) })
+}
+
+// matchesSubject also takes what the subject holds, and a change of the permissions on either.
+func (f filter) matchesSubject(e *entity.Event) bool {
+	if f.subject == "" {
+		return true
+	}
+	chosen := func(subject string) bool { return subject == f.subject || strings.HasPrefix(subject, f.subject+"/") }
+	return chosen(e.Subject) || grantsOrRevokes(e.Change, func(g entity.Grant) bool { return chosen(subjectOf(g)) })
+}
+
+func (f filter) matchesWords(c *entity.Change) bool {
+	if len(f.words) == 0 {
+		return true
+	}
+	summary := strings.ToLower(c.Summary)
+	for _, word := range f.words {
+		if !strings.Contains(summary, word) {
+			return false
+		}
+	}
+	return true
+}
+
+func grantsOrRevokes(c *entity.Change, matches func(entity.Grant) bool) bool {
+	return slices.ContainsFunc(c.Granted, matches) || slices.ContainsFunc(c.Revoked, matches)
+}
+
+// subjectOf returns what a permission is on, or "" for the whole server.
+func subjectOf(g entity.Grant) string {
+	switch {
+	case g.StreamID == nil:
+		return ""
+	case g.TopicID == nil:
+		return fmt.Sprint("streams/", *g.StreamID)
+	}
+	return fmt.Sprint("streams/", *g.StreamID, "/topics/", *g.TopicID)
+}

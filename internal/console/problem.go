@@ -1,0 +1,93 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"iggybridge/internal/history"
+)
+
+// A problem is why there is no answer, in the form that pages and the API share.
+type problem struct {
+	Code        int
+	Title, Text string
+	// Links lead to what can be answered.
+	Links []link
+}
+
+func problemOf(err error) *problem {
+	p := &problem{Text: err.Error()}
+	switch {
+	case is[*history.WordError](err):
+		p.Code = http.StatusBadRequest
+		p.Title = "That cannot be read"
+	case is[*history.NotFoundError](err):
+		p.Code = http.StatusNotFound
+		p.Title = "Nothing has that name"
+	case is[*history.Refusal](err), errors.Is(err, history.ErrTooLarge):
+		p.Code = http.StatusUnprocessableEntity
+		p.Title = "The feed cannot show this exactly"
+	case errors.Is(err, errBusy):
+		p.Code = http.StatusTooManyRequests
+		p.Title = "The console is busy"
+	case errors.Is(err, errTooSlow):
+		p.Code = http.StatusGatewayTimeout
+		p.Title = "That takes too long"
+	default:
+		p.Code = http.StatusBadGateway
+		p.Title = "The feed cannot be read"
+		p.Text += `. Check the broker with "iggybridge check", and try again`
+	}
+	return p
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+// problemOnPage is like problemOf, with links to the nearest questions that have an answer.
+func problemOnPage(err error, here address) *problem {
+	p := problemOf(err)
+	if refusal, ok := errors.AsType[*history.Refusal](err); ok {
+		if len(refusal.Nearest) > 0 {
+			p.Text = refusal.Reason + ". Choose the nearest moment that is known"
+		}
+		for _, point := range refusal.Nearest {
+			to := here.without("op").with(momentKeys[here.page], history.FormatTime(point.Time))
+			p.Links = append(p.Links, link{Text: "Go to " + longTime(point.Time), To: to.String()})
+		}
+		return p
+	}
+	if missing, ok := errors.AsType[*history.NotFoundError](err); ok {
+		for _, name := range missing.Nearest {
+			to := here.with(queryKey(missing.Noun), name)
+			p.Links = append(p.Links, link{Text: visible(name), To: to.String()})
+		}
+		return p
+	}
+	if !is[*history.WordError](err) {
+		p.Links = []link{{Text: "Try again", To: here.String()}}
+	}
+	return p
+}
+
+// momentKeys has, for each page that shows a moment, the query key that sets it.
+var momentKeys = map[string]string{"browse": "at", "timeline": "until"}
+
+func (p *problem) writeHeader(w http.ResponseWriter) {
+	switch p.Code {
+	case http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", "2")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(p.Code)
+}
+
+func (p *problem) writeText(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	p.writeHeader(w)
+	fmt.Fprintln(w, p.Text)
+}
