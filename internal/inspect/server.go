@@ -1,11 +1,9 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
@@ -27,6 +25,7 @@ type server struct {
 	newest map[iggy.Groups]progress.Mark
 }
 
+// load takes a snapshot, if one is needed.
 func (s *server) load(ctx context.Context) error {
 	if s.snapshot != nil {
 		return nil
@@ -39,34 +38,49 @@ func (s *server) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.newest = map[iggy.Groups]progress.Mark{}
+	newest, err := s.newestRecords(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	s.snapshot = &snapshot
+	s.cursor = latest.Next
+	s.newest = newest
+	return nil
+}
+
+// newestRecords returns each group's last record up to a snapshot.
+func (s *server) newestRecords(ctx context.Context, snapshot pipeline.Snapshot) (map[iggy.Groups]progress.Mark, error) {
+	newest := map[iggy.Groups]progress.Mark{}
 	// Asked for both rings, the server would start where the shorter one does.
 	for _, ring := range []iggy.Groups{iggy.Resource, iggy.Activity} {
 		q := iggy.Query{From: iggy.Earliest, Groups: ring, LogID: snapshot.LogID, MinHead: snapshot.Op}
 		err := s.walk(ctx, q, func(r iggy.Record) bool {
-			if r.Op <= snapshot.Op {
-				s.newest[iggy.GroupNamed(r.Group)] = progress.MarkOf(r)
+			if r.Op > snapshot.Op {
+				return false
 			}
-			return r.Op <= snapshot.Op
+			newest[iggy.GroupNamed(r.Group)] = progress.MarkOf(r)
+			return true
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	s.snapshot, s.cursor = &snapshot, latest.Next
-	return nil
+	return newest, nil
 }
 
 func (s *server) read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 	q.Limit = iggy.MaxLimit
 	page, err := s.source.Read(ctx, q)
-	if err == nil && page.Status != iggy.OK {
-		err = fmt.Errorf("the server answered %q", page.Status)
+	if err != nil {
+		return page, err
 	}
-	return page, cmp.Or(err, page.Damage)
+	if page.Status != iggy.OK {
+		return page, fmt.Errorf("the server answered %q", page.Status)
+	}
+	return page, page.Damage
 }
 
-// walk visits records until it is told to stop or the log ends.
+// walk visits records until visit returns false, or the log ends.
 func (s *server) walk(ctx context.Context, q iggy.Query, visit func(iggy.Record) bool) error {
 	for {
 		page, err := s.read(ctx, q)
@@ -81,22 +95,29 @@ func (s *server) walk(ctx context.Context, q iggy.Query, visit func(iggy.Record)
 		if !page.HasMore {
 			return nil
 		}
-		q.From, q.After = "", page.Next
+		q.From = ""
+		q.After = page.Next
 	}
 }
 
 // walkLater walks the records after the snapshot.
 func (s *server) walkLater(ctx context.Context, visit func(iggy.Record) bool) error {
 	q := iggy.Query{After: s.cursor, Groups: s.groups, LogID: s.snapshot.LogID, MinHead: s.snapshot.Op}
-	return s.walk(ctx, q, func(r iggy.Record) bool { return r.Op <= s.snapshot.Op || visit(r) })
+	return s.walk(ctx, q, func(r iggy.Record) bool {
+		if r.Op <= s.snapshot.Op {
+			return true
+		}
+		return visit(r)
+	})
 }
 
 // A position is how far a sink has come.
 type position struct {
 	logID  string
 	groups iggy.Groups
-	// op is complete. Of later ops the sink holds the records up to tail, if any.
-	op   uint64
+	// op is the last one of which the sink has every record.
+	op uint64
+	// tail is the last record that it has of later ops, if any.
 	tail progress.Mark
 }
 
@@ -108,17 +129,14 @@ func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
 		s.snapshot = nil // either may be the older
 		return false
 	}
-	var owed progress.Mark
-	for group := range at.groups.Each() {
-		if owed.Before(s.newest[group]) {
-			owed = s.newest[group]
-		}
-	}
+	owed := s.newestOf(at.groups)
 	reached := max(at.op, at.tail.Op)
-	if at.op < owed.Op && at.tail.Before(owed) {
+	lacksRecord := at.op < owed.Op && at.tail.Before(owed)
+	if lacksRecord {
 		v.addf("stale: the sink ends at op %d, and lacks the server's record of op %d", reached, owed.Op)
-		v.catchingUp = fmt.Sprint(at.op, at.tail)
-		if s.snapshot.Advance(ctx, s.source, s.snapshot.Op) != nil {
+		v.progress = fmt.Sprint(at.op, at.tail)
+		// Advancing to its own op only asks whether the server still has that history.
+		if err := s.snapshot.Advance(ctx, s.source, s.snapshot.Op); err != nil {
 			s.snapshot = nil // the server may have been restored, and lack that record too
 		}
 		return false
@@ -136,6 +154,17 @@ func (s *server) meet(ctx context.Context, at position, v *verdict) bool {
 	return true
 }
 
+// newestOf returns the last record of some groups up to the snapshot.
+func (s *server) newestOf(groups iggy.Groups) progress.Mark {
+	var newest progress.Mark
+	for group := range groups.Each() {
+		if newest.Before(s.newest[group]) {
+			newest = s.newest[group]
+		}
+	}
+	return newest
+}
+
 // confirm looks for a record that is later than the snapshot.
 func (s *server) confirm(ctx context.Context, want progress.Mark) error {
 	var found progress.Mark
@@ -149,22 +178,14 @@ func (s *server) confirm(ctx context.Context, want progress.Mark) error {
 	return err
 }
 
-// differences returns what would turn a sink's state into the snapshot's.
+// differences returns what would turn the state of a sink that carries some groups into the snapshot's.
 func (s *server) differences(sink *mirror.State, groups iggy.Groups) []mirror.Change {
-	return slices.DeleteFunc(slices.Collect(mirror.Diff(sink, s.snapshot.State)), func(c mirror.Change) bool {
-		return c.Before == nil && !groups.Has(c.Group)
-	})
-}
-
-func (v *verdict) addChanges(changes []mirror.Change) {
-	for _, c := range changes {
-		switch {
-		case c.Before == nil:
-			v.addf("missing %s at op %d: the server has %s", c.Subject, v.op, printable(c.After))
-		case c.After == nil:
-			v.addf("extra %s at op %d: the sink has %s", c.Subject, v.op, printable(c.Before))
-		default:
-			v.addf("different %s at op %d: the sink has %s and the server has %s", c.Subject, v.op, printable(c.Before), printable(c.After))
+	var changes []mirror.Change
+	for c := range mirror.Diff(sink, s.snapshot.State) {
+		rightlyAbsent := c.Before == nil && !groups.Has(c.Group)
+		if !rightlyAbsent {
+			changes = append(changes, c)
 		}
 	}
+	return changes
 }

@@ -10,6 +10,7 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
+	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 )
@@ -26,12 +27,20 @@ func TailState(ctx context.Context, scan Scan, out io.Writer) error {
 	return tail(ctx, scan, out, t.line)
 }
 
-// tail takes the end of ctx for the normal way to stop.
+// TailRoute prints a route's summaries from its start, one a line, until ctx ends. It leaves out repeats.
+func TailRoute(ctx context.Context, scan Scan, out io.Writer) error {
+	var t routeTail
+	return tail(ctx, scan, out, t.line)
+}
+
+// tail prints the line for each message, unless that is empty. The end of ctx is its normal way to stop.
 func tail(ctx context.Context, scan Scan, out io.Writer, line func(connector.Message) string) error {
-	err := scan(ctx, true, func(m connector.Message) (err error) {
-		if text := line(m); text != "" {
-			_, err = fmt.Fprintln(out, text)
+	err := scan.follow(ctx, func(m connector.Message) error {
+		text := line(m)
+		if text == "" {
+			return nil
 		}
+		_, err := fmt.Fprintln(out, text)
 		return err
 	})
 	if ctx.Err() != nil {
@@ -49,14 +58,15 @@ type eventTail struct {
 func (t *eventTail) line(m connector.Message) string {
 	e, err := consumer.Decode(m.Body)
 	if err != nil && !errors.Is(err, consumer.ErrNotUnderstood) {
-		return "foreign message: " + printable(m.Body)
+		return foreignLine(m.Body)
 	}
 	place := t.sequence.Observe(e)
 	if place == consumer.Repeat {
 		return ""
 	}
-	if place == consumer.AfterGap || e.Started != nil || e.LogID != t.logID {
-		clear(t.names) // the ids may have other owners by now
+	idsMayBeReused := place == consumer.AfterGap || e.Started != nil || e.LogID != t.logID
+	if idsMayBeReused {
+		clear(t.names)
 	}
 	t.logID = e.LogID
 	return dated(e.Event, place, t.describe(e))
@@ -75,7 +85,9 @@ func dated(e event.Event, place consumer.Place, text string) string {
 }
 
 func (t *eventTail) describe(e consumer.Event) string {
-	switch _, unknown := e.Record.(consumer.UnknownRecord); {
+	_, unknown := e.Record.(consumer.UnknownRecord)
+	isKnownRecord := e.Record != nil && !unknown && iggy.GroupOf(e.Subject) != 0
+	switch {
 	case e.Started != nil:
 		text := fmt.Sprintf("op %d rebuild started, reason %q", e.Started.Op, e.Started.Reason)
 		if len(e.Started.Lost) > 0 {
@@ -88,18 +100,41 @@ func (t *eventTail) describe(e consumer.Event) string {
 		return fmt.Sprintf("op %d heartbeat", e.Heartbeat.Op)
 	case e.Item != nil:
 		return "item " + t.names.describe(e.Item.Subject(), e.Data)
-	case e.Record != nil && !unknown && iggy.GroupOf(e.Subject) != 0:
-		h := e.Record.Head()
-		text := fmt.Sprintf("op %d %s %s", h.Op, h.Kind, t.names.describe(e.Subject, e.Data))
-		if h.ActorUserID != nil {
-			text += ", by " + t.names.path(fmt.Sprint("users/", *h.ActorUserID))
-		}
-		if strings.HasSuffix(h.Kind, "_deleted") {
-			delete(t.names, e.Subject)
-		}
-		return text
+	case isKnownRecord:
+		return t.describeRecord(e)
 	}
-	return printable([]byte(strings.TrimPrefix(e.Type, event.TypePrefix))) + " " + printable(e.Data)
+	kind := strings.TrimPrefix(e.Type, event.TypePrefix)
+	return printable([]byte(kind)) + " " + printable(e.Data)
+}
+
+func (t *eventTail) describeRecord(e consumer.Event) string {
+	head := e.Record.Head()
+	text := fmt.Sprintf("op %d %s %s", head.Op, head.Kind, t.names.describe(e.Subject, e.Data))
+	if head.ActorUserID != nil {
+		text += ", by " + t.names.user(*head.ActorUserID)
+	}
+	if strings.HasSuffix(head.Kind, "_deleted") {
+		delete(t.names, e.Subject)
+	}
+	return text
+}
+
+type routeTail struct{ sequence consumer.Sequence }
+
+func (t *routeTail) line(m connector.Message) string {
+	envelope, err := event.Decode(m.Body)
+	if err != nil {
+		return foreignLine(m.Body)
+	}
+	e, _ := entity.Parse(envelope) // after an error it holds nothing
+	if e.Change == nil && e.Gap == nil && e.Synced == nil {
+		return foreignLine(m.Body)
+	}
+	place := t.sequence.Observe(consumer.Event{Event: envelope})
+	if place == consumer.Repeat {
+		return ""
+	}
+	return dated(envelope, place, printable([]byte(e.Summary())))
 }
 
 type stateTail struct {
@@ -110,19 +145,25 @@ type stateTail struct {
 func (t *stateTail) line(m connector.Message) string {
 	switch {
 	case m.Subject == connector.StatusKey:
-		// The op moves with every page, which is not worth a line.
-		before := t.status
-		if t.status = parseStatus(m.Body); t.status.LogID == before.LogID && t.status.Syncing == before.Syncing {
-			return ""
-		}
-		return fmt.Sprintf("status op %d, log %.80q, syncing %t", t.status.Op, t.status.LogID, t.status.Syncing)
+		return t.statusLine(parseStatus(m.Body))
 	case iggy.GroupOf(m.Subject) == 0:
 		return ""
 	case m.Body == nil:
-		defer delete(t.names, m.Subject)
-		return "deleted " + t.names.path(m.Subject)
+		path := t.names.path(m.Subject)
+		delete(t.names, m.Subject)
+		return "deleted " + path
 	case !json.Valid(m.Body):
 		return fmt.Sprintf("damaged %s: %s", t.names.path(m.Subject), printable(m.Body))
 	}
 	return "set " + t.names.describe(m.Subject, m.Body)
+}
+
+// statusLine is empty if only the op has moved, as it does with every page.
+func (t *stateTail) statusLine(status connector.StateStatus) string {
+	before := t.status
+	t.status = status
+	if status.LogID == before.LogID && status.Syncing == before.Syncing {
+		return ""
+	}
+	return fmt.Sprintf("status op %d, log %.80q, syncing %t", status.Op, status.LogID, status.Syncing)
 }

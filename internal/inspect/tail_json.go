@@ -15,15 +15,12 @@ import (
 func TailJSON(ctx context.Context, scan Scan, hasKeys bool, out io.Writer) error {
 	return tail(ctx, scan, out, func(m connector.Message) string {
 		var body bytes.Buffer
-		line := struct {
-			Key     string          `json:"key,omitempty"`
-			Value   json.RawMessage `json:"value"`
-			Foreign string          `json:"foreign,omitempty"`
-		}{Key: m.Subject}
-		switch valid := json.Compact(&body, m.Body) == nil; {
-		case valid && hasKeys:
+		isJSON := json.Compact(&body, m.Body) == nil
+		line := keyLine{Key: m.Subject}
+		switch {
+		case isJSON && hasKeys:
 			line.Value = body.Bytes()
-		case valid && body.Bytes()[0] == '{':
+		case isJSON && body.Bytes()[0] == '{':
 			return body.String()
 		default:
 			line.Foreign = string(m.Body)
@@ -31,4 +28,11 @@ func TailJSON(ctx context.Context, scan Scan, hasKeys bool, out io.Writer) error
 		text, _ := json.Marshal(line) // the value is valid
 		return string(text)
 	})
+}
+
+// A keyLine is what [TailJSON] prints for anything but an event.
+type keyLine struct {
+	Key     string          `json:"key,omitempty"`
+	Value   json.RawMessage `json:"value"`
+	Foreign string          `json:"foreign,omitempty"`
 }

@@ -3,7 +3,7 @@ package inspect
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io"
 
 	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
@@ -13,8 +13,27 @@ import (
 	"iggybridge/connector/mirror"
 )
 
-// A feed is what a consumer makes of an events sink.
-type feed struct {
+// VerifyEvents folds a feed and compares the result with the server at the same
+// op. It prints each difference and counts them. A feed that is stale, has no
+// snapshot, or has a gap that no marker announces, counts as different.
+func VerifyEvents(ctx context.Context, scan Scan, source connector.Source, out io.Writer) (differences int, err error) {
+	v := verifier{source: source, groups: iggy.Known, check: feedCheck(scan), patience: defaultPatience}
+	return v.run(ctx, out)
+}
+
+func feedCheck(scan Scan) check {
+	return func(ctx context.Context, s *server) (verdict, error) {
+		var c feedConsumer
+		if err := scan.toEnd(ctx, c.visit); err != nil {
+			return verdict{}, err
+		}
+		c.judge(ctx, s)
+		return c.verdict, nil
+	}
+}
+
+// A feedConsumer mirrors a feed, and notes what is wrong with it.
+type feedConsumer struct {
 	mirror   consumer.Mirror
 	sequence event.Sequence
 	verdict  verdict
@@ -22,79 +41,89 @@ type feed struct {
 	at position
 	// whole is the state at at.op. The mirror's own may be in the middle of a later op.
 	whole consumer.View
-	// staging names the last event of a snapshot that has not ended.
-	staging string
+	// unfinishedSnapshot is the id of the last event, if that is inside a snapshot.
+	unfinishedSnapshot string
 }
 
-func feedCheck(scan Scan) check {
-	return func(ctx context.Context, s *server) (verdict, error) {
-		var f feed
-		if err := scan(ctx, false, f.visit); err != nil {
-			return verdict{}, err
-		}
-		f.judge(ctx, s)
-		return f.verdict, nil
-	}
-}
-
-func (f *feed) visit(m connector.Message) error {
+func (c *feedConsumer) visit(m connector.Message) error {
 	e, err := consumer.Decode(m.Body)
 	isEvent := err == nil || errors.Is(err, consumer.ErrNotUnderstood)
-	if !isEvent || e.OfRoute() || f.sequence.Place(&e.Event) == event.Foreign {
-		f.verdict.addf("foreign message: %s", printable(m.Body))
+	if !isEvent || e.OfRoute() || c.sequence.Place(&e.Event) == event.Foreign {
+		c.verdict.addForeign(m.Body)
 		return nil
 	}
-	before := f.mirror.View()
-	_ = f.mirror.Apply(m.Body) // its view keeps the error
-	after := f.mirror.View()
+	before := c.mirror.View()
+	_ = c.mirror.Apply(m.Body) // its view keeps the error
+	after := c.mirror.View()
 
-	switch place := f.sequence.Observe(&e.Event); {
-	case place == event.Repeat:
+	place := c.sequence.Observe(&e.Event)
+	if place == event.Repeat {
 		return nil
-	case place == event.AfterGap && !announcesLoss(e):
-		f.verdict.addf("gap: events are missing before event %.80q of epoch %.80q", e.ID, e.Epoch)
 	}
-	if f.staging = ""; e.Started != nil || e.Item != nil {
-		f.staging = e.ID
+	if place == event.AfterGap && !announcesLoss(e) {
+		c.verdict.addGapBefore(e.ID, e.Epoch)
 	}
-	switch {
-	case !after.Current():
-	case e.Completed != nil, e.Heartbeat != nil:
-		f.whole, f.at = after, position{logID: after.LogID(), groups: after.Groups(), op: after.Op()}
-	case e.Record != nil:
-		if after.Op() > before.Op() || !before.Current() {
-			f.whole, f.at = before, position{logID: after.LogID(), groups: after.Groups(), op: after.Op() - 1}
-		}
-		h := e.Record.Head()
-		f.at.tail = progress.Mark{Op: h.Op, Ordinal: h.Ordinal, Checksum: h.Checksum}
+	c.unfinishedSnapshot = ""
+	if e.Started != nil || e.Item != nil {
+		c.unfinishedSnapshot = e.ID
+	}
+	if after.Current() {
+		c.advance(e, before, after)
 	}
 	return nil
 }
 
-func announcesLoss(e consumer.Event) bool {
-	opening, _ := e.Opening()
-	return opening.Lost != 0 || e.Started != nil && len(e.Started.Lost) > 0
+// advance moves the position on, given the mirror's views before and after e.
+func (c *feedConsumer) advance(e consumer.Event, before, after consumer.View) {
+	switch {
+	case e.Completed != nil, e.Heartbeat != nil:
+		c.whole = after
+		c.at = position{logID: after.LogID(), groups: after.Groups(), op: after.Op()}
+	case e.Record != nil:
+		// More records of this op may follow, so only the ops before it are known to be whole.
+		beginsOp := after.Op() > before.Op() || !before.Current()
+		if beginsOp {
+			c.whole = before
+			c.at = position{logID: after.LogID(), groups: after.Groups(), op: after.Op() - 1}
+		}
+		head := e.Record.Head()
+		c.at.tail = progress.Mark{Op: head.Op, Ordinal: head.Ordinal, Checksum: head.Checksum}
+	}
 }
 
-func (f *feed) judge(ctx context.Context, s *server) {
-	v, view := &f.verdict, f.mirror.View()
-	if err := view.Err(); errors.Is(err, consumer.ErrNoSnapshot) {
-		v.addf("no snapshot: a consumer would be waiting for the next rebuild, which POST /rebuild asks for")
-	} else if err != nil {
-		v.addf("stopped: a consumer would be waiting for the next rebuild: %s", printable([]byte(err.Error())))
-	} else if s.meet(ctx, f.at, v) {
-		if f.at.op == v.op {
-			view = f.whole
+func announcesLoss(e consumer.Event) bool {
+	opening, _ := e.Opening()
+	snapshotTellsOfLoss := e.Started != nil && len(e.Started.Lost) > 0
+	return opening.Lost != 0 || snapshotTellsOfLoss
+}
+
+// judge completes the verdict, once the feed has been read.
+func (c *feedConsumer) judge(ctx context.Context, s *server) {
+	err := c.mirror.View().Err()
+	switch {
+	case errors.Is(err, consumer.ErrNoSnapshot):
+		c.verdict.addf("no snapshot: a consumer would be waiting for the next rebuild, which POST /rebuild asks for")
+	case err != nil:
+		c.verdict.addf("stopped: a consumer would be waiting for the next rebuild: %s", printable([]byte(err.Error())))
+	default:
+		met := s.meet(ctx, c.at, &c.verdict)
+		if met {
+			c.compare(s)
+			return
 		}
-		state := mirror.New(iggy.Known)
-		for item := range view.Raw() {
-			state.Set(item.Group, item.Subject, item.Raw)
-		}
-		v.entities = state.Len()
-		v.addChanges(s.differences(state, view.Groups()))
-		return
 	}
-	if f.staging != "" {
-		v.catchingUp = fmt.Sprint(v.catchingUp, f.staging)
+	c.verdict.progress += c.unfinishedSnapshot
+}
+
+func (c *feedConsumer) compare(s *server) {
+	view := c.mirror.View()
+	if c.at.op == c.verdict.op {
+		view = c.whole
 	}
+	state := mirror.New(iggy.Known)
+	for item := range view.Raw() {
+		state.Set(item.Group, item.Subject, item.Raw)
+	}
+	c.verdict.entities = state.Len()
+	c.verdict.addChanges(s.differences(state, view.Groups()))
 }

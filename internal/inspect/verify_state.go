@@ -5,46 +5,83 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash"
 	"hash/crc32"
+	"io"
 	"slices"
 
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
+	"iggybridge/internal/base/rawjson"
 )
 
-func stateCheck(scan Scan) check {
-	return func(ctx context.Context, s *server) (v verdict, _ error) {
-		var status connector.StateStatus
-		keys, written := mirror.New(iggy.Known), crc32.NewIEEE()
-		err := scan(ctx, false, func(m connector.Message) error {
-			if m.Subject == connector.StatusKey {
-				status = parseStatus(m.Body)
-			} else if group := iggy.GroupOf(m.Subject); group != 0 {
-				keys.Set(group, m.Subject, bytes.Clone(m.Body))
-				fmt.Fprintf(written, "%s=%s", m.Subject, m.Body)
-			}
-			return nil
-		})
-		switch {
-		case err != nil:
-			return v, err
-		case status.LogID == "":
-			v.addf("no snapshot: the sink has no readable %s key", connector.StatusKey)
-		case status.Syncing:
-			v.addf("syncing: the sink has not finished writing a snapshot")
-			v.catchingUp = fmt.Sprint(written.Sum32())
-		case s.meet(ctx, position{logID: status.LogID, groups: s.groups, op: status.Op}, &v):
-			v.entities = keys.Len()
-			v.addChanges(s.withoutLater(ctx, keys, s.differences(keys, s.groups)))
-		}
-		return v, nil
+// VerifyState is like [VerifyEvents], for a state sink that carries these groups. Zero means all.
+func VerifyState(ctx context.Context, scan Scan, source connector.Source, groups iggy.Groups, out io.Writer) (differences int, err error) {
+	if groups == 0 {
+		groups = iggy.All
 	}
+	groups = groups.WithParents() & iggy.Known
+	v := verifier{source: source, groups: groups, check: stateCheck(scan), patience: defaultPatience}
+	return v.run(ctx, out)
+}
+
+func stateCheck(scan Scan) check {
+	return func(ctx context.Context, s *server) (verdict, error) {
+		c := stateConsumer{keys: mirror.New(iggy.Known), written: crc32.NewIEEE()}
+		if err := scan.toEnd(ctx, c.visit); err != nil {
+			return verdict{}, err
+		}
+		return c.judge(ctx, s), nil
+	}
+}
+
+// A stateConsumer holds the keys of a state sink.
+type stateConsumer struct {
+	status connector.StateStatus
+	keys   *mirror.State
+	// written changes with any key, and so shows whether a snapshot is still being written.
+	written hash.Hash32
+}
+
+func (c *stateConsumer) visit(m connector.Message) error {
+	if m.Subject == connector.StatusKey {
+		c.status = parseStatus(m.Body)
+		return nil
+	}
+	if group := iggy.GroupOf(m.Subject); group != 0 {
+		c.keys.Set(group, m.Subject, bytes.Clone(m.Body))
+		fmt.Fprintf(c.written, "%s=%s", m.Subject, m.Body)
+	}
+	return nil
+}
+
+func (c *stateConsumer) judge(ctx context.Context, s *server) verdict {
+	var v verdict
+	if c.status.LogID == "" {
+		v.addf("no snapshot: the sink has no readable %s key", connector.StatusKey)
+		return v
+	}
+	if c.status.Syncing {
+		v.addf("syncing: the sink has not finished writing a snapshot")
+		v.progress = fmt.Sprint(c.written.Sum32())
+		return v
+	}
+	at := position{logID: c.status.LogID, groups: s.groups, op: c.status.Op}
+	met := s.meet(ctx, at, &v)
+	if !met {
+		return v
+	}
+	differences := s.differences(c.keys, s.groups)
+	differences = s.withoutLater(ctx, c.keys, differences)
+	v.entities = c.keys.Len()
+	v.addChanges(differences)
+	return v
 }
 
 // parseStatus returns the zero status for one that is damaged or deleted.
 func parseStatus(body []byte) (status connector.StateStatus) {
-	if json.Unmarshal(body, &status) != nil {
+	if err := json.Unmarshal(body, &status); err != nil {
 		return connector.StateStatus{}
 	}
 	return status
@@ -57,11 +94,13 @@ func (s *server) withoutLater(ctx context.Context, keys *mirror.State, differenc
 	if len(differences) == 0 {
 		return nil
 	}
-	state, explained := s.snapshot.State.Clone(), map[string]bool{}
+	state := s.snapshot.State.Clone()
+	explained := map[string]bool{}
 	err := s.walkLater(ctx, func(r iggy.Record) bool {
 		changes, err := state.Apply(r)
 		for _, c := range changes {
-			if held := keys.Get(c.Group, c.Subject); held == nil || equal(c.Group, held, c.After) {
+			held := keys.Get(c.Group, c.Subject)
+			if held == nil || rawjson.Equal(held, c.After) {
 				explained[c.Subject] = true
 			}
 		}
@@ -71,12 +110,4 @@ func (s *server) withoutLater(ctx context.Context, keys *mirror.State, differenc
 		s.snapshot = nil
 	}
 	return slices.DeleteFunc(differences, func(c mirror.Change) bool { return explained[c.Subject] })
-}
-
-// equal compares two entities as JSON values.
-func equal(group iggy.Groups, a, b []byte) bool {
-	x, y := mirror.New(group), mirror.New(group)
-	x.Set(group, "", a)
-	y.Set(group, "", b)
-	return len(slices.Collect(mirror.Diff(x, y))) == 0
 }

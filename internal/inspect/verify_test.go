@@ -76,7 +76,7 @@ func TestNoMomentOfAHealthySinkGivesAFalseDifference(t *testing.T) {
 		first := len(b.Messages())
 		b.Iggy.Churn(100)
 		b.Settle()
-		var f feed // kept from cut to cut, which saves folding it again
+		var f feedConsumer // kept from cut to cut, which saves folding it again
 		all := b.Messages()
 		for cut := 1; cut <= len(all); cut++ {
 			var v verdict
@@ -84,7 +84,8 @@ func TestNoMomentOfAHealthySinkGivesAFalseDifference(t *testing.T) {
 			if b.KeepState && cut >= first {
 				v, err = stateCheck(scanOf(func() messages { return all[:cut] }))(t.Context(), s)
 			} else if !b.KeepState {
-				if err = f.visit(all[cut-1]); cut >= first {
+				err = f.visit(all[cut-1])
+				if cut >= first {
 					f.judge(t.Context(), s)
 				}
 				v = f.verdict
