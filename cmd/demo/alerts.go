@@ -18,8 +18,8 @@ import (
 
 // An alertRoute is a route from the feed to a webhook on loopback.
 type alertRoute struct {
-	*route.Route
 	*task
+	route *route.Route
 	// received has what arrives at the webhook, which acknowledges an event once it is taken.
 	received chan entity.Event
 }
@@ -31,19 +31,26 @@ func startAlerts(ctx context.Context, from *broker, start route.Start, expressio
 	}
 	a := &alertRoute{received: make(chan entity.Event)}
 	receiver := httptest.NewServer(http.HandlerFunc(a.receive))
-	sink, err := webhook.New(webhook.Config{Endpoint: func() (webhook.Endpoint, error) { return webhook.Endpoint{URL: receiver.URL}, nil }})
+	endpoint := func() (webhook.Endpoint, error) { return webhook.Endpoint{URL: receiver.URL}, nil }
+	sink, err := webhook.New(webhook.Config{Endpoint: endpoint})
 	if err != nil {
 		receiver.Close()
 		return nil, err
 	}
-	a.Route = route.New(&route.Feed{Reader: from.events}, connector.AtLeastOnce(sink, new(memory)), route.Config{
-		Source: "/iggy", Instance: "demo", Lease: 10 * time.Second, Logger: quiet,
-		Name: "alerts", Where: filter, Start: start,
+	destination := connector.AtLeastOnce(sink, new(memoryStore))
+	a.route = route.New(&route.Feed{Reader: from.events}, destination, route.Config{
+		Name:     "alerts",
+		Source:   "/iggy",
+		Instance: "demo",
+		Lease:    10 * time.Second,
+		Where:    filter,
+		Start:    start,
+		Logger:   quiet,
 	})
 	a.task = startTask(ctx, func(ctx context.Context) error {
 		defer receiver.Close()
 		defer sink.Close()
-		return a.Run(ctx)
+		return a.route.Run(ctx)
 	})
 	return a, nil
 }
@@ -72,12 +79,12 @@ func readEvent(body io.Reader) (entity.Event, error) {
 	return entity.Parse(envelope)
 }
 
-// memory keeps the checkpoint of a route that ends with the demo.
-type memory struct{ saved checkpoint.Checkpoint }
+// A memoryStore keeps the checkpoint of a route that ends with the demo.
+type memoryStore struct{ saved checkpoint.Checkpoint }
 
-func (m *memory) Load() (checkpoint.Checkpoint, error) { return m.saved, nil }
+func (m *memoryStore) Load() (checkpoint.Checkpoint, error) { return m.saved, nil }
 
-func (m *memory) Save(c checkpoint.Checkpoint) error {
+func (m *memoryStore) Save(c checkpoint.Checkpoint) error {
 	m.saved = c
 	return nil
 }

@@ -22,13 +22,19 @@ type company struct {
 	// branches holds the preview topics, oldest first, and lastBranch counts all that there were.
 	branches   []uint32
 	lastBranch int
-	// traces is the number of partitions of that topic, which goes up and down.
-	traces uint32
+
+	tracePartitions uint32
 }
+
+// The topic "traces" goes back and forth between two sizes.
+const (
+	fewTracePartitions  = 24
+	manyTracePartitions = 32
+)
 
 // A service consumes one topic, with a changing number of clients.
 type service struct {
-	iggytest.Actor
+	actor                iggytest.Actor
 	stream, topic, group uint32
 	clients              []iggytest.Session
 }
@@ -41,37 +47,51 @@ func expiry(days int) iggytest.Option {
 
 // newCompany makes what there is before the bridge first starts, and lets some days pass between its steps.
 func newCompany(server *iggytest.Server, daysPass func()) *company {
-	c := &company{server: server, random: rand.New(rand.NewPCG(1, 2)), lastBranch: 400, traces: 24}
-	c.terraform = server.As(server.As(iggytest.Root).CreateUser("terraform", iggytest.Global("manage_streams"), iggytest.Global("manage_users")))
-	c.maria = server.As(server.As(iggytest.Root).CreateUser("maria", iggytest.Global("manage_users"), iggytest.Global("read_streams")))
-	stream := func(name string, partitions uint32, topics ...string) uint32 {
-		defer daysPass()
-		id := c.terraform.CreateStream(name)
-		for _, topic := range topics {
-			c.terraform.SetTopicOptions(id, c.terraform.CreateTopic(id, topic, partitions), expiry(7))
-		}
-		return id
+	c := &company{
+		server:          server,
+		random:          rand.New(rand.NewPCG(1, 2)),
+		lastBranch:      400,
+		tracePartitions: fewTracePartitions,
 	}
-	c.orders = stream("orders", 12, "placed", "shipped", "returned")
-	c.payments = stream("payments", 6, "authorized", "captured", "refunded")
-	c.telemetry = stream("telemetry", c.traces, "clicks", "traces")
-	c.legacy = stream("legacy-billing", 2, "invoices", "reminders")
-	c.previews = stream("previews", 1)
+	root := server.As(iggytest.Root)
+	terraform := root.CreateUser("terraform", iggytest.Global("manage_streams"), iggytest.Global("manage_users"))
+	c.terraform = server.As(terraform)
+	maria := root.CreateUser("maria", iggytest.Global("manage_users"), iggytest.Global("read_streams"))
+	c.maria = server.As(maria)
 
-	c.jonas = server.As(c.maria.CreateUser("jonas", iggytest.Global("manage_topics")))
-	c.deployer = server.As(c.terraform.CreateUser("deployer", iggytest.OnStream(c.previews, "manage_topics")))
+	addStream := func(name string, partitions uint32, topics ...string) uint32 {
+		stream := c.terraform.CreateStream(name)
+		for _, name := range topics {
+			topic := c.terraform.CreateTopic(stream, name, partitions)
+			c.terraform.SetTopicOptions(stream, topic, expiry(7))
+		}
+		daysPass()
+		return stream
+	}
+	c.orders = addStream("orders", 12, "placed", "shipped", "returned")
+	c.payments = addStream("payments", 6, "authorized", "captured", "refunded")
+	c.telemetry = addStream("telemetry", c.tracePartitions, "clicks", "traces")
+	c.legacy = addStream("legacy-billing", 2, "invoices", "reminders")
+	c.previews = addStream("previews", 1)
+
+	jonas := c.maria.CreateUser("jonas", iggytest.Global("manage_topics"))
+	c.jonas = server.As(jonas)
+	deployer := c.terraform.CreateUser("deployer", iggytest.OnStream(c.previews, "manage_topics"))
+	c.deployer = server.As(deployer)
 	c.terraform.CreateUser("checkout", iggytest.OnStream(c.orders, "send_messages"), iggytest.OnTopic(c.payments, 0, "send_messages"))
 	daysPass()
+
 	c.addService("warehouse", "pickers", c.orders, 0)
 	c.addService("ledger", "bookkeeping", c.payments, 1)
 	c.analytics = c.addService("analytics", "dashboards", c.telemetry, 0)
 	return c
 }
 
-func (c *company) addService(name, group string, stream, topic uint32) (user uint32) {
+func (c *company) addService(name, groupName string, stream, topic uint32) (user uint32) {
 	user = c.terraform.CreateUser(name, iggytest.OnStream(stream, "read_topics"))
 	actor := c.server.As(user)
-	c.services = append(c.services, &service{Actor: actor, stream: stream, topic: topic, group: actor.CreateConsumerGroup(stream, topic, group)})
+	group := actor.CreateConsumerGroup(stream, topic, groupName)
+	c.services = append(c.services, &service{actor: actor, stream: stream, topic: topic, group: group})
 	return user
 }
 
@@ -109,24 +129,50 @@ func bustle(at time.Time) float64 {
 
 // work does one everyday thing.
 func (c *company) work() {
-	const mostClients, mostBranches = 3, 4
 	s := c.services[c.random.IntN(len(c.services))]
-	switch roll := c.random.IntN(20); {
-	case roll < 10 && len(s.clients) <= c.random.IntN(mostClients):
-		client := s.OpenSession()
+	roll := c.random.IntN(20)
+	switch {
+	case roll < 10:
+		c.addOrRemoveClient(s)
+	case roll < 19:
+		c.addOrRemoveBranch()
+	default:
+		c.resizeTraces()
+	}
+}
+
+// hasRoom decides by chance whether to add one more of something: surely if there is none, and never beyond the most.
+func (c *company) hasRoom(count, most int) bool { return count <= c.random.IntN(most) }
+
+func (c *company) addOrRemoveClient(s *service) {
+	const mostClients = 3
+	if c.hasRoom(len(s.clients), mostClients) {
+		client := s.actor.OpenSession()
 		client.Join(s.stream, s.topic, s.group)
 		s.clients = append(s.clients, client)
-	case roll < 10:
-		s.clients[0].Logout()
-		s.clients = s.clients[1:]
-	case roll < 19 && len(c.branches) <= c.random.IntN(mostBranches):
-		c.lastBranch++
-		c.branches = append(c.branches, c.deployer.CreateTopic(c.previews, fmt.Sprint("branch-", c.lastBranch), 1))
-	case roll < 19:
-		c.deployer.DeleteTopic(c.previews, c.branches[0])
-		c.branches = c.branches[1:]
-	default:
-		c.traces = 24 + 32 - c.traces
-		c.jonas.SetPartitions(c.telemetry, 1, c.traces)
+		return
 	}
+	s.clients[0].Logout()
+	s.clients = s.clients[1:]
+}
+
+func (c *company) addOrRemoveBranch() {
+	const mostBranches = 4
+	if c.hasRoom(len(c.branches), mostBranches) {
+		c.lastBranch++
+		topic := c.deployer.CreateTopic(c.previews, fmt.Sprint("branch-", c.lastBranch), 1)
+		c.branches = append(c.branches, topic)
+		return
+	}
+	c.deployer.DeleteTopic(c.previews, c.branches[0])
+	c.branches = c.branches[1:]
+}
+
+func (c *company) resizeTraces() {
+	if c.tracePartitions == fewTracePartitions {
+		c.tracePartitions = manyTracePartitions
+	} else {
+		c.tracePartitions = fewTracePartitions
+	}
+	c.jonas.SetPartitions(c.telemetry, 1, c.tracePartitions)
 }

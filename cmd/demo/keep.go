@@ -7,16 +7,16 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"iggybridge/connector/pipeline"
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/pipeline"
 	"iggybridge/connector/route"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/console"
@@ -32,10 +32,14 @@ const (
 )
 
 // A clock shows the time that it was set to, or else the present.
-type clock struct{ set atomic.Pointer[time.Time] }
+type clock struct{ fixed atomic.Pointer[time.Time] }
+
+func (c *clock) set(t time.Time) { c.fixed.Store(&t) }
+
+func (c *clock) showPresent() { c.fixed.Store(nil) }
 
 func (c *clock) now() time.Time {
-	if t := c.set.Load(); t != nil {
+	if t := c.fixed.Load(); t != nil {
 		return *t
 	}
 	return time.Now()
@@ -49,7 +53,8 @@ type backdated struct {
 
 func (d backdated) Commit(ctx context.Context, messages []connector.Message, next checkpoint.Checkpoint) error {
 	for i, m := range messages {
-		if e, err := event.Decode(m.Body); err == nil && e.Kind() != event.KindChange {
+		e, err := event.Decode(m.Body)
+		if err == nil && e.Kind() != event.KindChange {
 			e.Time = d.clock.now()
 			messages[i].Body = e.Encode()
 		}
@@ -59,27 +64,32 @@ func (d backdated) Commit(ctx context.Context, messages []connector.Message, nex
 
 // A showcase is a bridge with some days of history, which goes on.
 type showcase struct {
-	*company
-	clock  clock
-	broker *broker
-	bridge *bridge
+	clock   clock
+	server  *iggytest.Server
+	company *company
+	broker  *broker
+	bridge  *bridge
 }
 
 // keepRunning serves the console on a made-up company until ctx ends.
 func keepRunning(ctx context.Context, out io.Writer) (err error) {
-	s, now := new(showcase), time.Now()
-	s.clock.set.Store(new(now.AddDate(0, -2, 0)))
-	server, err := iggytest.Start(iggytest.Options{Now: s.clock.now})
+	now := time.Now()
+	s := new(showcase)
+	s.clock.set(now.AddDate(0, -2, 0))
+	s.server, err = iggytest.Start(iggytest.Options{Now: s.clock.now})
 	if err != nil {
 		return err
 	}
-	defer server.Close()
-	if s.broker, err = startBroker(); err != nil {
+	defer s.server.Close()
+	s.broker, err = startBroker()
+	if err != nil {
 		return err
 	}
 	defer s.broker.stop()
 	defer func() { err = errors.Join(err, s.bridge.stop()) }()
-	s.company = newCompany(server, func() { s.clock.set.Store(new(s.clock.now().Add(97*time.Hour + 43*time.Minute + 17*time.Second))) })
+
+	const someDays = 97*time.Hour + 43*time.Minute + 17*time.Second // uneven, so that the dates look real
+	s.company = newCompany(s.server, func() { s.clock.set(s.clock.now().Add(someDays)) })
 	if err := s.livePast(ctx, now); err != nil {
 		return err
 	}
@@ -87,74 +97,93 @@ func keepRunning(ctx context.Context, out io.Writer) (err error) {
 }
 
 // livePast goes through the days a minute at a time, as fast as it can.
-func (s *showcase) livePast(ctx context.Context, now time.Time) (err error) {
-	deeds := s.deeds(now)
-	for ago := pastBegins; ago > 0 && err == nil; ago -= time.Minute {
-		s.clock.set.Store(new(now.Add(-ago + time.Duration(s.random.Int64N(int64(50*time.Second))))))
+func (s *showcase) livePast(ctx context.Context, now time.Time) error {
+	defer s.clock.showPresent()
+	random := s.company.random
+	deeds := s.company.deeds(now)
+	for ago := pastBegins; ago > 0; ago -= time.Minute {
+		jitter := time.Duration(random.Int64N(int64(50 * time.Second)))
+		s.clock.set(now.Add(-ago + jitter))
+		var err error
 		switch {
 		case ago == pastBegins:
 			err = s.startBridge(ctx)
 		case ago == outageBegins:
-			err = errors.Join(s.settle(), s.bridge.stop())
+			err = s.beginOutage()
 		case ago == outageEnds:
-			s.server.Node(0).SetCapacity(2, 2) // so that Iggy has forgotten most of the outage
-			err = s.startBridge(ctx)
-			s.server.Node(0).SetCapacity(65_536, 16_384)
+			err = s.endOutage(ctx)
 		case ago%snapshotEvery == 0:
 			err = s.snapshot()
 		case len(deeds) > 0 && deeds[0].ago == ago:
 			deeds[0].do()
 			deeds = deeds[1:]
 		default:
-			for s.random.Float64() < bustle(s.clock.now()) {
-				s.work()
+			for random.Float64() < bustle(s.clock.now()) {
+				s.company.work()
 			}
 		}
+		if err != nil {
+			return err
+		}
 	}
-	s.clock.set.Store(nil)
-	return err
+	return nil
 }
 
 func (s *showcase) startBridge(ctx context.Context) (err error) {
+	destination := backdated{Destination: s.broker.events, clock: &s.clock}
 	cfg := pipeline.Config{HeartbeatInterval: 30 * time.Second, Logger: quiet}
-	if s.bridge, err = startBridge(ctx, backdated{s.broker.events, &s.clock}, sourceOf(s.server), cfg); err != nil {
+	s.bridge, err = startBridge(ctx, destination, sourceOf(s.server), cfg)
+	if err != nil {
 		return err
 	}
 	return s.settle()
 }
 
+func (s *showcase) beginOutage() error {
+	if err := s.settle(); err != nil {
+		return err
+	}
+	return s.bridge.stop()
+}
+
+func (s *showcase) endOutage(ctx context.Context) error {
+	node := s.server.Node(0)
+	node.SetCapacity(2, 2) // so that Iggy has forgotten most of the outage
+	defer node.SetCapacity(65_536, 16_384)
+	return s.startBridge(ctx)
+}
+
 func (s *showcase) snapshot() error {
-	before := s.bridge.Status().Rebuilds[event.Requested]
-	if err := s.bridge.RequestRebuild(); err != nil {
+	before := s.bridge.pipeline.Status().Rebuilds[event.Requested]
+	if err := s.bridge.pipeline.RequestRebuild(); err != nil {
 		return err
 	}
 	return s.bridge.await(func(now connector.Status) bool { return now.Rebuilds[event.Requested] > before })
 }
 
+// settle waits until the bridge has published all that has happened.
 func (s *showcase) settle() error {
 	return s.bridge.await(func(now connector.Status) bool { return now.Op == s.server.HeadOp() && now.Rebuilding == "" })
 }
 
+// livePresent lets the company work on, with a route and the console, until ctx ends.
 func (s *showcase) livePresent(ctx context.Context, out io.Writer) (err error) {
 	if err := s.settle(); err != nil {
 		return err
 	}
-	alerts, err := startAlerts(ctx, s.broker, route.Start{Latest: true}, `cause == "record" && group == "topics" && action == "deleted"`)
+	const deletedTopics = `cause == "record" && group == "topics" && action == "deleted"`
+	alerts, err := startAlerts(ctx, s.broker, route.Start{Latest: true}, deletedTopics)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, alerts.stop()) }()
+
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	token := strings.ToLower(rand.Text())
-	shown := admin.Bridge{
-		Version: "demo", Instance: "demo", Source: "/iggy", Workers: []admin.Worker{s.bridge, alerts},
-		Latency: new(admin.Latency), Token: func() (string, error) { return "", nil }, Logger: quiet,
-	}
-	shown.Pages = console.Pages(console.Config{Feed: s.broker.events, Status: shown.Status, Token: func() (string, error) { return token, nil }, Logger: quiet})
-	web := admin.NewServer(shown)
+	web := s.newAdminServer(alerts, token)
 	go web.Serve(listener) //nolint:errcheck // it ends with Close
 	defer web.Close()
 
@@ -162,14 +191,36 @@ func (s *showcase) livePresent(ctx context.Context, out io.Writer) (err error) {
 	fmt.Fprintf(out, "It is at %s (user %s, password %s), and changes every few seconds.\n", s.server.URLs()[0], iggytest.Username, iggytest.Password)
 	fmt.Fprintf(out, "\n   The console:  http://%s/ui/\n   Its token:    %s\n\n", listener.Addr(), token)
 	s.broker.describe(out, "log --since 1d --groups users", "access payments --at 12h", "tail")
-	for tick := time.Tick(5 * time.Second); ; {
+
+	tick := time.Tick(5 * time.Second)
+	for {
 		select {
 		case <-tick:
-			s.work()
+			s.company.work()
 		case e := <-alerts.received:
 			fmt.Fprintln(out, "   webhook:", e.Summary())
 		case <-ctx.Done():
 			return nil
 		}
 	}
+}
+
+// newAdminServer returns one that has the console, and takes no requests to rebuild.
+func (s *showcase) newAdminServer(alerts *alertRoute, viewToken string) *http.Server {
+	shown := admin.Bridge{
+		Version:  "demo",
+		Instance: "demo",
+		Source:   "/iggy",
+		Workers:  []admin.Worker{s.bridge.pipeline, alerts.route},
+		Latency:  new(admin.Latency),
+		Token:    func() (string, error) { return "", nil },
+		Logger:   quiet,
+	}
+	shown.Pages = console.Pages(console.Config{
+		Feed:   s.broker.events,
+		Status: shown.Status,
+		Token:  func() (string, error) { return viewToken, nil },
+		Logger: quiet,
+	})
+	return admin.NewServer(shown)
 }

@@ -40,6 +40,9 @@ func TestTheStoryEndsWithAnExactMirror(t *testing.T) {
 }
 
 func TestTheConsoleOpensOnDaysOfHistory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it plays three days of history")
+	}
 	t.Setenv("BRIDGE_IGGY_URL", "")
 	ctx, interrupt := context.WithCancel(t.Context())
 	printed, out := io.Pipe()

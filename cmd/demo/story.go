@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +8,12 @@ import (
 	"reflect"
 	"strings"
 
-	"iggybridge/connector/pipeline"
-
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/pipeline"
 	"iggybridge/connector/route"
 )
 
@@ -53,8 +51,11 @@ func tellStory(ctx context.Context, out io.Writer, broker *broker) error {
 
 func (s *story) tell(ctx context.Context) error {
 	s.say("1. Iggy has a stream with a topic. The bridge starts, and publishes a snapshot.")
-	deployer := s.server.As(s.server.As(iggytest.Root).CreateUser("deployer", iggytest.Global("manage_streams")))
-	deployer.CreateTopic(deployer.CreateStream("shop"), "orders", 3)
+	root := s.server.As(iggytest.Root)
+	deployerID := root.CreateUser("deployer", iggytest.Global("manage_streams"))
+	deployer := s.server.As(deployerID)
+	shop := deployer.CreateStream("shop")
+	deployer.CreateTopic(shop, "orders", 3)
 	if err := s.startBridge(ctx); err != nil {
 		return err
 	}
@@ -62,14 +63,18 @@ func (s *story) tell(ctx context.Context) error {
 	s.say("\n2. Changes arrive as they happen.")
 	legacy := deployer.CreateStream("legacy")
 	deployer.CreateTopic(legacy, "faxes", 1)
-	if err := errors.Join(s.consume(), s.bridge.stop()); err != nil {
+	if err := s.consume(); err != nil {
+		return err
+	}
+	if err := s.bridge.stop(); err != nil {
 		return err
 	}
 
 	s.say("\n3. The bridge is down. The stream \"legacy\" is deleted, and Iggy's log moves past that record.")
 	deployer.DeleteStream(legacy)
 	for range retained {
-		s.server.DeleteUser(s.server.CreateUser("visitor"))
+		visitor := s.server.CreateUser("visitor")
+		s.server.DeleteUser(visitor)
 	}
 
 	s.say("\n4. The bridge returns. It rescues the records that are left, says what was lost, and rebuilds.")
@@ -85,7 +90,8 @@ func (s *story) tell(ctx context.Context) error {
 func (s *story) say(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
 
 func (s *story) startBridge(ctx context.Context) (err error) {
-	if s.bridge, err = startBridge(ctx, s.broker.events, sourceOf(s.server), pipeline.Config{Logger: quiet}); err != nil {
+	s.bridge, err = startBridge(ctx, s.broker.events, sourceOf(s.server), pipeline.Config{Logger: quiet})
+	if err != nil {
 		return err
 	}
 	return s.consume()
@@ -136,17 +142,21 @@ func (s *story) show(message []byte) error {
 }
 
 func describeGroups(names []string) string {
-	if len(names) == len(iggy.Known.Names()) {
+	switch len(names) {
+	case 0:
+		return "none"
+	case len(iggy.Known.Names()):
 		return "all"
 	}
-	return cmp.Or(strings.Join(names, ","), "none")
+	return strings.Join(names, ",")
 }
 
 func (s *story) compare() error {
-	mirrored, served := map[string]consumer.Item{}, map[string]consumer.Item{}
+	mirrored := map[string]consumer.Item{}
 	for item := range s.mirror.View().All() {
 		mirrored[item.Subject()] = item
 	}
+	served := map[string]consumer.Item{}
 	for subject, raw := range s.server.State() {
 		item, err := consumer.DecodeItem(raw)
 		if err != nil {
@@ -164,21 +174,28 @@ func (s *story) compare() error {
 // retell lets a route read the feed from its first snapshot, up to where the loss is mended.
 func (s *story) retell(ctx context.Context) error {
 	s.say("\n6. A route tells the same story to a webhook, in names. It needs no mirror.")
-	alerts, err := startAlerts(ctx, s.broker, route.Start{Earliest: true}, `cause in ["record", "snapshot"] && group in ["streams", "topics"]`)
+	const streamsAndTopics = `cause in ["record", "snapshot"] && group in ["streams", "topics"]`
+	alerts, err := startAlerts(ctx, s.broker, route.Start{Earliest: true}, streamsAndTopics)
 	if err != nil {
 		return err
 	}
-	for lost := false; ; {
+	sawGap := false
+	for {
 		select {
 		case e := <-alerts.received:
+			if e.Gap != nil {
+				sawGap = true
+			}
 			if e.Synced == nil {
-				lost = lost || e.Gap != nil
 				s.say("   %s", e.Summary())
-			} else if lost {
+			} else if sawGap {
 				return alerts.stop()
 			}
 		case <-alerts.running.Done():
-			return cmp.Or(alerts.stop(), errors.New("the route stopped"))
+			if err := alerts.stop(); err != nil {
+				return err
+			}
+			return errors.New("the route stopped")
 		}
 	}
 }
