@@ -8,19 +8,20 @@ import (
 
 // A recordError is a record of a page that cannot be read.
 type recordError struct {
-	op, afterOp uint64 // its own and that of the record before it, or zero
-	offset      int    // where the record before it ends
-	cause       error
+	op      uint64 // zero if not even that could be read
+	afterOp uint64 // of the record before it, or zero for the first
+	offset  int    // where the record before it ends
+	cause   error
 }
 
-func (b *recordError) Error() string {
+func (e *recordError) Error() string {
 	which := "the first record of the page"
-	if b.op != 0 {
-		which = fmt.Sprint("the record of op ", b.op)
-	} else if b.afterOp != 0 {
-		which = fmt.Sprint("the record after op ", b.afterOp)
+	if e.op != 0 {
+		which = fmt.Sprint("the record of op ", e.op)
+	} else if e.afterOp != 0 {
+		which = fmt.Sprint("the record after op ", e.afterOp)
 	}
-	return fmt.Sprintf("%s is damaged: %v", which, b.cause)
+	return fmt.Sprintf("%s is damaged: %v", which, e.cause)
 }
 
 // records reads a page's records, and fails with a *recordError at the first that is not one.
@@ -33,7 +34,8 @@ func (s *scanner) records(expected int) []Record {
 		}
 		r := s.record()
 		if s.err == nil {
-			all, offset = append(all, r), s.at
+			all = append(all, r)
+			offset = s.at
 			return
 		}
 		bad := &recordError{op: r.Op, offset: offset, cause: s.err}
@@ -56,10 +58,13 @@ func salvage(body []byte, bad *recordError) (Page, error) {
 	if end == nil || bad.afterOp == 0 {
 		return Page{}, bad
 	}
-	page, err := parseWholePage(slices.Concat(body[:bad.offset], rest[end[0]:]), false)
+	withoutDamage := slices.Concat(body[:bad.offset], rest[end[0]:])
+	page, err := parsePage(withoutDamage, changesPhase)
 	if err != nil || page.Status != OK {
 		return Page{}, bad
 	}
-	page.Next, page.HasMore, page.Damage = "", true, bad
+	page.Next = "" // the server's cursor lies beyond the damage
+	page.HasMore = true
+	page.Damage = bad
 	return page, nil
 }

@@ -61,8 +61,11 @@ func GroupsNamed(names []string) (groups Groups) {
 func ParseGroups(list string) (Groups, error) {
 	var set Groups
 	for name := range strings.SplitSeq(list, ",") {
-		switch name = strings.ToLower(strings.TrimSpace(name)); name {
-		case "":
+		name = strings.ToLower(strings.TrimSpace(name))
+		if name == "" {
+			continue
+		}
+		switch name {
 		case "all":
 			set |= All
 		case "resource":
@@ -70,10 +73,11 @@ func ParseGroups(list string) (Groups, error) {
 		case "activity":
 			set |= Activity
 		default:
-			if GroupNamed(name) == 0 {
+			group := GroupNamed(name)
+			if group == 0 {
 				return 0, fmt.Errorf("%q is not a group: use %s, resource, activity or all", name, strings.Join(groupNames, ", "))
 			}
-			set |= GroupNamed(name)
+			set |= group
 		}
 	}
 	return set, nil

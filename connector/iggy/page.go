@@ -47,128 +47,148 @@ type Page struct {
 	Damage error
 }
 
-// A Record is one change. Only what places and routes it is decoded.
-type Record struct {
-	Op uint64
-	// Ordinal tells the records of one op apart.
-	Ordinal uint32
-	// Checksum differs where two histories use the same op.
-	Checksum string
-	// Timestamp is in microseconds since 1970.
-	Timestamp   uint64
-	Group, Kind string
-	// Subject names the entity by ids, as in "streams/3/topics/0". It is empty
-	// for a record that this version does not understand.
-	Subject string
-	// Raw is the JSON object as the server sent it.
-	Raw []byte
-}
-
-// An Item is one entity of the current state.
-type Item struct {
-	// Group is a single group. It and Subject are empty for an item that this
-	// version does not understand.
-	Group   Groups
-	Subject string
-	// Raw is the JSON object.
-	Raw []byte
-}
-
 // smallRecord is about the least that a record takes, in bytes.
 const smallRecord = 200
 
 // ParseAnswer reads the server's answer to q. It takes nothing on trust: whatever a proxy
 // or a broken server sends must not pass for an empty page. The page shares memory with body.
-func (q Query) ParseAnswer(body []byte) (Page, error) { return parsePage(body, q.From == Current) }
-
-func parsePage(body []byte, listing bool) (Page, error) {
-	page, err := parseWholePage(body, listing)
-	if bad, ok := errors.AsType[*recordError](err); ok && !listing {
+func (q Query) ParseAnswer(body []byte) (Page, error) {
+	if q.From == Current {
+		return parsePage(body, currentPhase)
+	}
+	page, err := parsePage(body, changesPhase)
+	if bad, ok := errors.AsType[*recordError](err); ok {
 		return salvage(body, bad)
 	}
 	return page, err
 }
 
-func parseWholePage(body []byte, listing bool) (Page, error) {
-	var (
-		page  Page
-		phase string
-		next  string
-		token string
-		seen  = make([]string, 0, 11)
-	)
-	s := newScanner(body)
-	s.object(func(name []byte) {
-		seen = append(seen, string(name))
-		switch string(name) {
-		case "status":
-			page.Status = Status(s.text())
-		case "phase":
-			phase = s.text()
-		case "log_id":
-			page.LogID = s.text()
-		case "oldest_op":
-			page.OldestOp = s.number()
-		case "retained_since":
-			page.RetainedSince = s.number()
-		case "head_op":
-			page.HeadOp = s.number()
-		case "next":
-			next = s.text()
-		case "has_more":
-			page.HasMore = s.boolean()
-		case "records":
-			page.Records = s.records(min(len(body)/smallRecord, MaxLimit))
-		case "items":
-			s.array(func() { page.Items = append(page.Items, s.item()) })
-		case "current_page_token":
-			token = s.text()
-		default:
-			seen = seen[:len(seen)-1]
-			s.value()
-			return
-		}
-		if slices.Index(seen, string(name)) != len(seen)-1 {
-			s.fail(fmt.Errorf("%q comes twice", name))
-		}
-	})
-	if err := s.end(); err != nil {
+// A phase is the server's word for what a page holds.
+type phase string
+
+const (
+	changesPhase phase = "changes" // records
+	currentPhase phase = "current" // items
+)
+
+// An answer is a page as it was sent, before it is checked.
+type answer struct {
+	page  Page
+	phase phase
+	next  string
+	token string
+	// fields are the names that came, of those that this version knows.
+	fields []string
+}
+
+// parsePage accepts only a page that is sound throughout.
+func parsePage(body []byte, want phase) (Page, error) {
+	a, err := scanAnswer(body)
+	if err != nil {
 		return Page{}, err
 	}
-
-	required, wantPhase := []string{"status", "phase", "oldest_op", "head_op", "has_more", "records"}, "changes"
-	if listing {
-		required[len(required)-1], wantPhase = "items", "current"
+	if err := a.checkFields(want); err != nil {
+		return Page{}, err
 	}
-	if page.Status != OK {
-		required = required[:len(required)-1]
-	}
-	for _, name := range required {
-		if !slices.Contains(seen, name) {
-			return Page{}, fmt.Errorf("%q is missing", name)
-		}
-	}
-	switch page.Status {
-	case Behind, Expired, Reset:
-		page.Records, page.Items, page.HasMore = nil, nil, false
-		return page, nil
+	switch a.page.Status {
 	case OK:
+		return a.okPage(want)
+	case Behind, Expired, Reset:
+		page := a.page
+		page.Records = nil
+		page.Items = nil
+		page.HasMore = false
+		return page, nil
 	default:
 		return Page{}, errors.New("the status is not one that this version knows")
 	}
+}
 
-	if phase != wantPhase || listing && len(page.Records) > 0 || !listing && len(page.Items) > 0 {
-		return Page{}, fmt.Errorf("it is not a page of phase %q", wantPhase)
+func scanAnswer(body []byte) (answer, error) {
+	const knownFields = 11
+	a := answer{fields: make([]string, 0, knownFields)}
+	s := newScanner(body)
+	s.object(func(name []byte) {
+		field := string(name)
+		switch field {
+		case "status":
+			a.page.Status = Status(s.text())
+		case "phase":
+			a.phase = phase(s.text())
+		case "log_id":
+			a.page.LogID = s.text()
+		case "oldest_op":
+			a.page.OldestOp = s.number()
+		case "retained_since":
+			a.page.RetainedSince = s.number()
+		case "head_op":
+			a.page.HeadOp = s.number()
+		case "next":
+			a.next = s.text()
+		case "has_more":
+			a.page.HasMore = s.boolean()
+		case "records":
+			expected := min(len(body)/smallRecord, MaxLimit)
+			a.page.Records = s.records(expected)
+		case "items":
+			s.array(func() { a.page.Items = append(a.page.Items, s.item()) })
+		case "current_page_token":
+			a.token = s.text()
+		default:
+			s.value() // a newer server may add fields
+			return
+		}
+		if slices.Contains(a.fields, field) {
+			s.fail(fmt.Errorf("%q comes twice", field))
+		}
+		a.fields = append(a.fields, field)
+	})
+	err := s.end()
+	return a, err
+}
+
+// checkFields keeps a field that is missing from being read as zero or empty.
+func (a answer) checkFields(want phase) error {
+	for _, field := range []string{"status", "phase", "oldest_op", "head_op", "has_more"} {
+		if err := a.require(field); err != nil {
+			return err
+		}
+	}
+	if a.page.Status != OK {
+		return nil
+	}
+	if want == currentPhase {
+		return a.require("items")
+	}
+	return a.require("records")
+}
+
+func (a answer) require(field string) error {
+	if !slices.Contains(a.fields, field) {
+		return fmt.Errorf("%q is missing", field)
+	}
+	return nil
+}
+
+// okPage checks and adds what only a page of status OK has.
+func (a answer) okPage(want phase) (Page, error) {
+	page := a.page
+	listing := want == currentPhase
+	holdsOtherPhase := listing && len(page.Records) > 0 || !listing && len(page.Items) > 0
+	if a.phase != want || holdsOtherPhase {
+		return Page{}, fmt.Errorf("it is not a page of phase %q", want)
 	}
 	if !isHex128(page.LogID) {
 		return Page{}, errors.New("the log id is not 32 hex digits")
 	}
 	var err error
-	if page.Next, err = ParseCursor(next); err != nil {
+	page.Next, err = ParseCursor(a.next)
+	if err != nil {
 		return Page{}, err
 	}
 	if listing && page.HasMore {
-		if page.Token, err = parsePageToken(token); err != nil {
+		page.Token, err = parsePageToken(a.token)
+		if err != nil {
 			return Page{}, err
 		}
 	}
@@ -181,94 +201,11 @@ func parseWholePage(body []byte, listing bool) (Page, error) {
 func (p Page) checkOrder() error {
 	var last Record
 	for _, r := range p.Records {
-		if r.Op < last.Op || r.Op == last.Op && r.Ordinal <= last.Ordinal || r.Op > p.HeadOp {
+		followsLast := r.Op > last.Op || r.Op == last.Op && r.Ordinal > last.Ordinal
+		if !followsLast || r.Op > p.HeadOp {
 			return fmt.Errorf("the record of op %d is out of order", r.Op)
 		}
 		last = r
 	}
 	return nil
-}
-
-// ParseRecord decodes one record. The result shares memory with raw.
-func ParseRecord(raw []byte) (Record, error) {
-	s := newScanner(raw)
-	r := s.record()
-	if err := s.end(); err != nil {
-		return Record{}, fmt.Errorf("malformed record: %w", err)
-	}
-	return r, nil
-}
-
-// ParseItem decodes one item. The result shares memory with raw.
-func ParseItem(raw []byte) (Item, error) {
-	s := newScanner(raw)
-	item := s.item()
-	if err := s.end(); err != nil {
-		return Item{}, fmt.Errorf("malformed item: %w", err)
-	}
-	return item, nil
-}
-
-func (s *scanner) record() Record {
-	var (
-		r                   Record
-		ordinal             uint64
-		hasOrdinal, hasTime bool
-		entity              ids
-	)
-	r.Raw = s.object(func(name []byte) {
-		switch string(name) {
-		case "op":
-			r.Op = s.number()
-		case "ordinal":
-			ordinal, hasOrdinal = s.number(), true
-		case "checksum":
-			r.Checksum = s.text()
-		case "timestamp":
-			r.Timestamp, hasTime = s.number(), true
-		case "group":
-			r.Group = sharedName(s.value())
-		case "kind":
-			r.Kind = sharedName(s.value())
-		default:
-			entity.note(name, s.value())
-		}
-	})
-	r.Ordinal = uint32(ordinal)
-	if r.Op == 0 || !hasOrdinal || uint64(r.Ordinal) != ordinal || !isHex128(r.Checksum) || !hasTime || r.Group == "" || r.Kind == "" {
-		s.fail(errors.New("a record lacks its op, ordinal, checksum, timestamp, group or kind"))
-	}
-	r.Subject = entity.subject(entityOf(r.Group, r.Kind))
-	return r
-}
-
-func (s *scanner) item() Item {
-	var (
-		group  string
-		entity ids
-	)
-	raw := s.object(func(name []byte) {
-		if string(name) == "group" {
-			group = sharedName(s.value())
-		} else {
-			entity.note(name, s.value())
-		}
-	})
-	if group == "" {
-		s.fail(errors.New("an item lacks its group"))
-	}
-	subject := entity.subject(GroupNamed(group))
-	if subject == "" {
-		return Item{Raw: raw}
-	}
-	return Item{Group: GroupNamed(group), Subject: subject, Raw: raw}
-}
-
-func isHex128(text string) bool {
-	for _, c := range []byte(text) {
-		if !isHexDigit(c) {
-			return false
-		}
-	}
-	return len(text) == 32
 }

@@ -40,12 +40,12 @@ var notPages = map[string]string{
 
 func TestOnlyAWellFormedPageIsAPage(t *testing.T) {
 	for _, text := range []string{goodPage, damaged(`"status"`, `"later":{"a":[1]},"status"`)} {
-		if page, err := parsePage([]byte(text), false); err != nil || string(page.Records[0].Raw) != goodRecord {
+		if page, err := (Query{}).ParseAnswer([]byte(text)); err != nil || string(page.Records[0].Raw) != goodRecord {
 			t.Errorf("%s gave %v, %v", text, page, err)
 		}
 	}
 	for name, text := range notPages {
-		if page, err := parsePage([]byte(text), false); err == nil {
+		if page, err := (Query{}).ParseAnswer([]byte(text)); err == nil {
 			t.Errorf("%s was taken for %+v", name, page)
 		}
 	}
@@ -64,16 +64,16 @@ func TestDamageNamesTheOpAndKeepsWhatPrecedesIt(t *testing.T) {
 	} {
 		text := damaged(goodRecord, goodRecord+" , "+strings.Replace(next, c.old, c.replacement, 1)+","+next)
 		for _, text := range []string{text, statusLast.Replace(text)} {
-			page, err := parsePage([]byte(text), false)
+			page, err := Query{}.ParseAnswer([]byte(text))
 			if err != nil || len(page.Records) != 1 || page.Next != "" || !page.HasMore || !strings.Contains(fmt.Sprint(page.Damage), c.want) {
 				t.Errorf("%s gave %v, %v", text, page, err)
 			}
-			if page, err := parsePage([]byte(text[:len(text)-1]), false); err == nil {
+			if page, err := (Query{}).ParseAnswer([]byte(text[:len(text)-1])); err == nil {
 				t.Errorf("cut short, %s gave %v", text, page)
 			}
 		}
 	}
-	if _, err := parsePage([]byte(damaged(`"stream_id":3`, "\"name\":\"\xff\"")), false); !strings.Contains(fmt.Sprint(err), "record of op 7 ") {
+	if _, err := (Query{}).ParseAnswer([]byte(damaged(`"stream_id":3`, "\"name\":\"\xff\""))); !strings.Contains(fmt.Sprint(err), "record of op 7 ") {
 		t.Errorf("a damaged first record gave %v", err)
 	}
 }
@@ -107,7 +107,11 @@ func FuzzParsePage(f *testing.F) {
 		f.Add([]byte(text), false)
 	}
 	f.Fuzz(func(t *testing.T, text []byte, listing bool) {
-		page, err := parsePage(text, listing)
+		q := Query{From: Earliest}
+		if listing {
+			q.From = Current
+		}
+		page, err := q.ParseAnswer(text)
 		if err == nil && page.Damage == nil && !json.Valid(text) {
 			t.Fatal("invalid JSON was taken for a page")
 		}

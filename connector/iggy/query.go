@@ -1,7 +1,6 @@
 package iggy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -96,28 +95,33 @@ func (q Query) Encode() (string, error) {
 }
 
 func (q Query) validate() error {
-	var cursorErr, tokenErr error
-	if q.After != "" {
-		_, cursorErr = ParseCursor(string(q.After))
-	}
-	if q.Token != "" {
-		_, tokenErr = parsePageToken(string(q.Token))
-	}
+	knownFrom := q.From == Earliest || q.From == Latest || q.From == Current
+	bounded := q.Since != 0 || q.Until != 0
 	switch {
 	case (q.From == "") == (q.After == ""):
 		return errors.New("set exactly one of From and After")
-	case q.From != "" && q.From != Earliest && q.From != Latest && q.From != Current:
+	case q.From != "" && !knownFrom:
 		return fmt.Errorf("From is %q: use Earliest, Latest or Current", q.From)
 	case q.Token != "" && q.From != Current:
 		return errors.New("a page token needs From: Current")
 	case q.From == Current && q.Groups != q.Groups.WithParents():
 		return errors.New("a listing of the current state must select the parents of its groups")
-	case (q.From == Latest || q.From == Current) && (q.Since != 0 || q.Until != 0):
+	case bounded && (q.From == Latest || q.From == Current):
 		return errors.New("time bounds need Earliest or a cursor")
 	case q.Until != 0 && q.Since > q.Until:
 		return errors.New("the time bounds are the wrong way round")
 	case q.Limit < 1 || q.Limit > MaxLimit:
 		return fmt.Errorf("the limit must be from 1 to %d", MaxLimit)
 	}
-	return cmp.Or(cursorErr, tokenErr)
+	if q.After != "" {
+		if _, err := ParseCursor(string(q.After)); err != nil {
+			return err
+		}
+	}
+	if q.Token != "" {
+		if _, err := parsePageToken(string(q.Token)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -28,13 +28,17 @@ func newScanner(input []byte) *scanner { return &scanner{input: input} }
 
 func (s *scanner) fail(err error) {
 	if s.err == nil {
-		s.err, s.at = err, len(s.input)
+		s.err = err
+		s.at = len(s.input)
 	}
 }
 
+// want fails because something else stands where what should.
 func (s *scanner) want(what string) {
+	if s.err != nil {
+		return
+	}
 	switch {
-	case s.err != nil:
 	case len(bytes.TrimSpace(s.input)) == 0:
 		s.fail(errors.New("it is empty"))
 	case s.at == len(s.input):
@@ -46,7 +50,8 @@ func (s *scanner) want(what string) {
 
 // end returns the first error, or one for input that is left over.
 func (s *scanner) end() error {
-	if s.peek(); s.at < len(s.input) {
+	s.peek()
+	if s.at < len(s.input) {
 		s.fail(errors.New("something follows the JSON"))
 	}
 	return s.err
@@ -55,7 +60,9 @@ func (s *scanner) end() error {
 // peek skips white space, and returns the next byte or zero.
 func (s *scanner) peek() byte {
 	for ; s.at < len(s.input); s.at++ {
-		if c := s.input[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		c := s.input[s.at]
+		isSpace := c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t')
+		if !isSpace {
 			return c
 		}
 	}
@@ -75,7 +82,8 @@ func (s *scanner) take(c byte) bool {
 func (s *scanner) more(closing byte) bool {
 	if s.take(',') {
 		return true
-	} else if !s.take(closing) {
+	}
+	if !s.take(closing) {
 		s.want("a comma")
 	}
 	return false
@@ -106,33 +114,46 @@ func (s *scanner) array(element func()) {
 		}
 		return
 	}
-	for n, more := 0, !s.take(']'); more; n, more = n+1, s.more(']') {
-		if n == MaxLimit {
+	count := 0
+	for more := !s.take(']'); more; more = s.more(']') {
+		if count == MaxLimit {
 			s.want("the end of the page")
 		}
 		element()
+		count++
 	}
 }
 
+// value reads any value, and returns it as it stands in the input.
 func (s *scanner) value() []byte {
 	s.peek()
 	rest := s.input[s.at:]
 	size := rawjson.PlainSize(rest)
 	if size == 0 {
-		s.rest = *bytes.NewBuffer(rest)
-		s.decoder.Reset(&s.rest, jsontext.AllowDuplicateNames(true))
-		value, err := s.decoder.ReadValue()
-		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok { // whose own message quotes the input, which may echo a secret
-			s.fail(fmt.Errorf("the JSON is invalid, cut short or too deep at byte %d", s.at+int(syntax.ByteOffset)))
-			return nil
-		} else if err != nil {
-			s.want("a value")
-			return nil
-		}
-		size = len(value)
+		size = s.decodedSize(rest)
+	}
+	if size == 0 {
+		return nil
 	}
 	s.at += size
 	return rest[:size:size]
+}
+
+// decodedSize has the decoder measure the value at the start of rest. If there is none, it fails and returns zero.
+func (s *scanner) decodedSize(rest []byte) int {
+	s.rest = *bytes.NewBuffer(rest)
+	s.decoder.Reset(&s.rest, jsontext.AllowDuplicateNames(true))
+	value, err := s.decoder.ReadValue()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		// The decoder's own message quotes the input, which may echo a secret.
+		s.fail(fmt.Errorf("the JSON is invalid, cut short or too deep at byte %d", s.at+int(syntax.ByteOffset)))
+		return 0
+	}
+	if err != nil {
+		s.want("a value")
+		return 0
+	}
+	return len(value)
 }
 
 // unquoted reads a value, and returns its text if it is a string, or else nil.
@@ -150,7 +171,8 @@ func (s *scanner) text() string {
 func (s *scanner) number() (n uint64) {
 	for _, c := range s.value() {
 		digit := uint64(c - '0')
-		if digit > 9 || n > math.MaxUint64/10 || n*10 > math.MaxUint64-digit {
+		overflows := n > math.MaxUint64/10 || n*10 > math.MaxUint64-digit
+		if digit > 9 || overflows {
 			s.want("an unsigned 64-bit number")
 			return 0
 		}

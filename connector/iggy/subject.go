@@ -11,16 +11,27 @@ import (
 
 // kinds gives the group of each kind of record that this version knows.
 var kinds = map[string]Groups{
-	"stream_created": Streams, "stream_updated": Streams, "stream_deleted": Streams,
-	"topic_created": Topics, "topic_updated": Topics, "topic_deleted": Topics,
-	"partitions_changed":     Partitions,
-	"consumer_group_created": ConsumerGroups, "consumer_group_deleted": ConsumerGroups,
-	"consumer_group_member_joined": ConsumerGroupMembers, "consumer_group_member_left": ConsumerGroupMembers,
+	"stream_created":                       Streams,
+	"stream_updated":                       Streams,
+	"stream_deleted":                       Streams,
+	"topic_created":                        Topics,
+	"topic_updated":                        Topics,
+	"topic_deleted":                        Topics,
+	"partitions_changed":                   Partitions,
+	"consumer_group_created":               ConsumerGroups,
+	"consumer_group_deleted":               ConsumerGroups,
+	"consumer_group_member_joined":         ConsumerGroupMembers,
+	"consumer_group_member_left":           ConsumerGroupMembers,
 	"consumer_group_partition_handed_over": ConsumerGroupMembers,
-	"user_created":                         Users, "user_updated": Users, "user_deleted": Users,
-	"user_password_changed": Users, "user_permissions_updated": Users,
-	"personal_access_token_created": PersonalAccessTokens, "personal_access_token_deleted": PersonalAccessTokens,
-	"session_registered": Sessions, "session_closed": Sessions,
+	"user_created":                         Users,
+	"user_updated":                         Users,
+	"user_deleted":                         Users,
+	"user_password_changed":                Users,
+	"user_permissions_updated":             Users,
+	"personal_access_token_created":        PersonalAccessTokens,
+	"personal_access_token_deleted":        PersonalAccessTokens,
+	"session_registered":                   Sessions,
+	"session_closed":                       Sessions,
 }
 
 // knownNames maps the JSON of each group's and kind's name to its text.
@@ -80,9 +91,11 @@ func (e *ids) note(field, value []byte) {
 // subject is empty if an id is missing or is not one, so that no user's text
 // can reach a subject, a key or a header.
 func (e *ids) subject(group Groups) string {
-	path, valid := make([]byte, 0, 80), true
+	path := make([]byte, 0, 80)
+	valid := true
 	add := func(label string, id []byte, allowed func(byte) bool) {
-		path = append(append(path, label...), id...)
+		path = append(path, label...)
+		path = append(path, id...)
 		valid = valid && len(id) > 0
 		for _, c := range id {
 			valid = valid && allowed(c)
@@ -107,7 +120,8 @@ func (e *ids) subject(group Groups) string {
 		add("users/", e.user, isDigit)
 	case PersonalAccessTokens:
 		add("users/", e.user, isDigit)
-		add("/tokens/", base64.RawURLEncoding.AppendEncode(nil, rawjson.Unquote(e.name)), func(byte) bool { return true })
+		name := base64.RawURLEncoding.AppendEncode(nil, rawjson.Unquote(e.name))
+		add("/tokens/", name, func(byte) bool { return true }) // base64url is safe as it is
 	case Sessions:
 		add("sessions/", rawjson.Unquote(e.client), isHexDigit)
 	}

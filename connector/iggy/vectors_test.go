@@ -54,7 +54,11 @@ func TestVectorResponsesAreRead(t *testing.T) {
 			Token          PageToken `json:"current_page_token"`
 			Records, Items []json.RawMessage
 		}](t, v.Expected)
-		p, err := parsePage(v.Expected, want.Phase == "current")
+		q := Query{From: Earliest}
+		if want.Phase == "current" {
+			q.From = Current
+		}
+		p, err := q.ParseAnswer(v.Expected)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -13,7 +13,8 @@ const longest = 255
 // Name is [strconv.Quote], and faster for the usual name.
 func Name(name string) string {
 	for _, c := range []byte(name) {
-		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+		mayNeedEscape := c < ' ' || c > '~' || c == '"' || c == '\\'
+		if mayNeedEscape {
 			return strconv.Quote(name)
 		}
 	}

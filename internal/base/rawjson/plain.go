@@ -20,7 +20,7 @@ func PlainSize(b []byte) int { return plainEnd(b, 0, 0) }
 // PlainMembers is like [Members] for a message that is yet to be validated. It
 // reports whether that is one plain object, and gives up on any other halfway.
 func PlainMembers(message []byte, visit func(name, value []byte)) bool {
-	return len(message) > 0 && message[0] == '{' && plainObjectEnd(message, 0, 0, visit) == len(message)
+	return at(message, 0, '{') && plainObjectEnd(message, 0, 0, visit) == len(message)
 }
 
 // plainEnd returns where the value at i ends, or zero.
@@ -31,35 +31,51 @@ func plainEnd(b []byte, i, depth int) int {
 	switch c := b[i]; {
 	case c == '"':
 		return plainStringEnd(b, i)
-	case c-'0' <= 9:
-		for i++; c != '0' && i < len(b) && b[i]-'0' <= 9; {
-			i++
-		}
-		if i < len(b) && (b[i] == ',' || b[i] == '}' || b[i] == ']') {
-			return i
-		}
+	case isDigit(c):
+		return plainNumberEnd(b, i)
 	case c == '{':
 		return plainObjectEnd(b, i, depth, nil)
 	case c == '[':
 		return plainArrayEnd(b, i, depth)
 	case bytes.HasPrefix(b[i:], []byte("false")):
 		return i + len("false")
-	case bytes.HasPrefix(b[i:], []byte("true")), bytes.HasPrefix(b[i:], []byte("null")):
+	case bytes.HasPrefix(b[i:], []byte("true")):
 		return i + len("true")
+	case bytes.HasPrefix(b[i:], []byte("null")):
+		return i + len("null")
 	}
 	return 0
 }
+
+func plainNumberEnd(b []byte, i int) int {
+	end := i + 1
+	if b[i] != '0' { // no digit may follow a leading zero
+		for end < len(b) && isDigit(b[end]) {
+			end++
+		}
+	}
+	if end < len(b) && endsElement(b[end]) {
+		return end
+	}
+	return 0
+}
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func endsElement(c byte) bool { return c == ',' || c == '}' || c == ']' }
 
 func plainObjectEnd(b []byte, i, depth int, visit func(name, value []byte)) int {
 	if at(b, i+1, '}') {
 		return i + 2
 	}
-	for at(b, i+1, '"') {
-		name, colon := i+2, plainStringEnd(b, i+1)
+	for at(b, i+1, '"') { // i is at the brace or the comma before a name
+		name := i + 2
+		colon := plainStringEnd(b, i+1)
 		if colon == 0 || !at(b, colon, ':') {
 			return 0
 		}
-		if i = plainEnd(b, colon+1, depth+1); i == 0 {
+		i = plainEnd(b, colon+1, depth+1)
+		if i == 0 {
 			return 0
 		}
 		if visit != nil {
@@ -67,7 +83,8 @@ func plainObjectEnd(b []byte, i, depth int, visit func(name, value []byte)) int 
 		}
 		if at(b, i, '}') {
 			return i + 1
-		} else if !at(b, i, ',') {
+		}
+		if !at(b, i, ',') {
 			return 0
 		}
 	}
@@ -79,18 +96,23 @@ func plainArrayEnd(b []byte, i, depth int) int {
 		return i + 2
 	}
 	for {
-		switch i = plainEnd(b, i+1, depth+1); {
-		case i > 0 && at(b, i, ']'):
+		i = plainEnd(b, i+1, depth+1)
+		if i == 0 {
+			return 0
+		}
+		if at(b, i, ']') {
 			return i + 1
-		case i == 0 || !at(b, i, ','):
+		}
+		if !at(b, i, ',') {
 			return 0
 		}
 	}
 }
 
 func plainStringEnd(b []byte, i int) int {
-	if i = skipPlain(b, i+1); at(b, i, '"') {
-		return i + 1
+	closing := skipPlain(b, i+1)
+	if at(b, closing, '"') {
+		return closing + 1
 	}
 	return 0
 }
@@ -101,9 +123,14 @@ func at(b []byte, i int, c byte) bool { return i < len(b) && b[i] == c }
 func skipPlain(b []byte, i int) int {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(b); i += 8 {
-		// Eight at a time: each term sets the top bit of the first byte that is too low, too high, a quote or a backslash.
+		// Eight bytes at a time. Each term sets the top bit of the first byte of its kind, and of none before that.
 		w := binary.LittleEndian.Uint64(b[i:])
-		if odd := ((w - ones*' ') | (w + ones) | w | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & tops; odd != 0 {
+		tooLow := w - ones*' '
+		tooHigh := (w + ones) | w
+		quote := (w ^ ones*'"') - ones
+		backslash := (w ^ ones*'\\') - ones
+		odd := (tooLow | tooHigh | quote | backslash) & tops
+		if odd != 0 {
 			return i + bits.TrailingZeros64(odd)/8
 		}
 	}

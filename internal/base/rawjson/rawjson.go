@@ -26,11 +26,13 @@ func Members(object []byte) iter.Seq2[[]byte, []byte] {
 			return
 		}
 		for i := skipSpace(object, 0); i < len(object) && object[i] != '}'; {
-			if i = skipSpace(object, i+1); !at(object, i, '"') {
+			i = skipSpace(object, i+1) // past the brace or the comma
+			if !at(object, i, '"') {
 				return
 			}
 			name, nameEnd := readString(object, i)
-			value := skipSpace(object, skipSpace(object, nameEnd)+1)
+			colon := skipSpace(object, nameEnd)
+			value := skipSpace(object, colon+1)
 			end := skipValue(object, value)
 			if !yield(name, object[value:end:end]) {
 				return
@@ -47,9 +49,8 @@ func Get(object []byte, name string) []byte {
 	if first < 0 && bytes.IndexByte(object, '\\') < 0 {
 		return nil
 	}
-	if value := first + len(name) + len(`":`); first >= 2 && value < len(object) && object[0] == '{' && isWord(name) &&
-		(first == 2 || object[first-2] == ',') && object[first-1] == '"' && string(object[value-2:value]) == `":` && bytes.IndexByte(object[1:first], '{') < 0 {
-		value = skipSpace(object, value)
+	if isOwnName(object, first, name) {
+		value := skipSpace(object, first+len(name)+len(`":`))
 		end := skipValue(object, value)
 		return object[value:end:end]
 	}
@@ -61,8 +62,24 @@ func Get(object []byte, name string) []byte {
 	return nil
 }
 
-// isWord reports whether a name begins as nothing can that follows a string. So a quote before it opens one.
-func isWord(name string) bool { return name != "" && name[0] >= 'a' && name[0] <= 'z' }
+// isOwnName reports whether the text found at start is surely the name of one of the object's own members.
+// It may say no to one that is.
+func isOwnName(object []byte, start int, name string) bool {
+	end := start + len(name)
+	afterColon := end + len(`":`)
+	if start < len(`{"`) || afterColon >= len(object) || object[0] != '{' {
+		return false
+	}
+	// No letter can follow a string, so a quote before a letter opens one.
+	beginsWithLetter := name != "" && name[0] >= 'a' && name[0] <= 'z'
+	quoted := beginsWithLetter && object[start-1] == '"' && string(object[end:afterColon]) == `":`
+	beginsMember := start == len(`{"`) || object[start-2] == ','
+	if !quoted || !beginsMember {
+		return false
+	}
+	mayBeNested := bytes.IndexByte(object[1:start], '{') >= 0
+	return !mayBeNested
+}
 
 // Text returns the text of a string, and "" for any other value.
 func Text(value []byte) string { return string(Unquote(value)) }
@@ -72,12 +89,26 @@ func Equal(a, b []byte) bool {
 	if bytes.Equal(a, b) {
 		return true
 	}
-	if hasOneSpelling(a) && (hasOneSpelling(b) || IsObject(b)) || IsObject(a) && hasOneSpelling(b) {
+	if !mayBeRespelled(a, b) {
 		return false
 	}
 	x, y := jsontext.Value(a).Clone(), jsontext.Value(b).Clone()
-	exact := jsontext.CanonicalizeRawInts(false)
-	return x.Canonicalize(exact) == nil && y.Canonicalize(exact) == nil && bytes.Equal(x, y)
+	keepDigits := jsontext.CanonicalizeRawInts(false)
+	if err := x.Canonicalize(keepDigits); err != nil {
+		return false
+	}
+	if err := y.Canonicalize(keepDigits); err != nil {
+		return false
+	}
+	return bytes.Equal(x, y)
+}
+
+// mayBeRespelled reports whether two texts that differ could still be one value. Finding out is slow.
+func mayBeRespelled(a, b []byte) bool {
+	if hasOneSpelling(a) {
+		return !hasOneSpelling(b) && !IsObject(b)
+	}
+	return !IsObject(a) || !hasOneSpelling(b)
 }
 
 // hasOneSpelling reports whether value is a literal, a whole number or a plain string, written as it nearly always is.
@@ -86,14 +117,20 @@ func hasOneSpelling(value []byte) bool {
 	case "", "null", "true", "false":
 		return true
 	}
-	return value[0] == '"' && plainStringEnd(value, 0) == len(value) || len(bytes.TrimLeft(value, "0123456789")) == 0
+	if value[0] == '"' {
+		return plainStringEnd(value, 0) == len(value)
+	}
+	return len(bytes.TrimLeft(value, "0123456789")) == 0
 }
 
 // AppendText appends text as a JSON string, with invalid UTF-8 replaced.
 func AppendText[T string | []byte](b []byte, text T) []byte {
-	quoted := append(append(append(b, '"'), text...), '"')
-	if skipPlain(quoted, len(b)+1) != len(quoted)-1 {
-		quoted, _ = jsontext.AppendQuote(quoted[:len(b)], text)
+	quoted := append(b, '"') //nolint:gocritic // b still marks where the string begins
+	quoted = append(quoted, text...)
+	quoted = append(quoted, '"')
+	needsEscapes := skipPlain(quoted, len(b)+1) != len(quoted)-1
+	if needsEscapes {
+		quoted, _ = jsontext.AppendQuote(quoted[:len(b)], text) // its only error is for what it replaces
 	}
 	return quoted
 }
@@ -119,7 +156,8 @@ func skipSpace(b []byte, i int) int {
 
 // readString returns the text of the string at i, and where that ends.
 func readString(b []byte, i int) (text []byte, end int) {
-	if end = skipPlain(b, i+1); at(b, end, '"') {
+	end = skipPlain(b, i+1)
+	if at(b, end, '"') {
 		return b[i+1 : end], end + 1
 	}
 	end = skipString(b, i)

@@ -25,10 +25,12 @@ func Authorities(config *tls.Config, read func() (*x509.CertPool, error)) {
 // Current returns a copy of config for the next connection, or nil for nil.
 func Current(config *tls.Config) *tls.Config {
 	config = config.Clone()
-	if config != nil && config.GetConfigForClient != nil {
-		if fresh, err := config.GetConfigForClient(new(tls.ClientHelloInfo)); err == nil && fresh != nil {
-			config.RootCAs = fresh.RootCAs
-		}
+	if config == nil || config.GetConfigForClient == nil {
+		return config
+	}
+	fresh, err := config.GetConfigForClient(new(tls.ClientHelloInfo))
+	if err == nil && fresh != nil {
+		config.RootCAs = fresh.RootCAs
 	}
 	return config
 }
@@ -56,10 +58,19 @@ func (t *Transport) fresh() *http.Transport {
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	used := t.current.Load()
 	response, err := used.RoundTrip(request)
-	if err != nil && request.URL.Scheme == "https" && request.Context().Err() == nil && t.current.CompareAndSwap(used, t.fresh()) {
-		used.CloseIdleConnections()
+	mayNeedNewAuthority := err != nil && request.URL.Scheme == "https" && request.Context().Err() == nil
+	if mayNeedNewAuthority {
+		t.replace(used)
 	}
 	return response, err
+}
+
+// replace takes a fresh transport in place of used, unless another request has done so already.
+func (t *Transport) replace(used *http.Transport) {
+	replaced := t.current.CompareAndSwap(used, t.fresh())
+	if replaced {
+		used.CloseIdleConnections()
+	}
 }
 
 // CloseIdleConnections is what [http.Client] calls by that name.
