@@ -22,6 +22,8 @@ var oddNames = []string{
 	"метрики", "遥测数据", "مقاييس", "🦀", "<b>&amp;</b>", "a/b/../c", strings.Repeat("n", 255),
 }
 
+// Recorded histories depend on each number that is drawn here, and on their order.
+
 // A step tries one random operation, and reports whether the state allowed it. If not, it changes nothing.
 type step func(m *model) bool
 
@@ -142,15 +144,21 @@ func toggleConsumerGroup(m *model) bool {
 	return true
 }
 
-func toggleUser(m *model) bool     { return m.toggleUser(true) }
-func toggleIdleUser(m *model) bool { return m.toggleUser(false) }
+func toggleUser(m *model) bool {
+	return m.toggleUser(func(user) bool { return true })
+}
 
-func (m *model) toggleUser(mayCloseSessions bool) bool {
+// toggleIdleUser deletes no user who has sessions, since closing them would leave activity records.
+func toggleIdleUser(m *model) bool {
+	return m.toggleUser(func(u user) bool { return len(m.sessionsOf(u.userRef)) == 0 })
+}
+
+func (m *model) toggleUser(mayDelete func(user) bool) bool {
 	id := Root + 1 + m.rng.Uint32N(churnUsers)
 	switch u, exists := find[user](m, root.child(id)); {
 	case !exists:
 		m.createUser(id, m.randomName(), m.randomPermissions(), m.newUserOptions())
-	case m.oneIn(3) && (mayCloseSessions || len(m.sessionsOf(u.userRef)) == 0):
+	case m.oneIn(3) && mayDelete(u):
 		m.deleteUser(u)
 	default:
 		return false

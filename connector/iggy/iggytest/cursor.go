@@ -103,10 +103,15 @@ func parsePageToken(text string) (pageToken, error) {
 		return pageToken{}, errPageToken
 	}
 	anchor, err := readCursor(b)
-	rest, k := b[cursorSize:], b[tokenHeaderSize:]
+	if err != nil {
+		return pageToken{}, errPageToken
+	}
+	rest := b[cursorSize:]
+	k := b[tokenHeaderSize:]
 	t := pageToken{anchor: anchor, head: le.Uint64(rest), mask: rest[8], group: group(rest[9])}
 	inMask := (selection(t.mask) << 1).has(t.group)
-	if err != nil || t.head < anchor.op || !inMask || int(le.Uint16(rest[10:])) != len(k) || !keyFits(t.group, k) {
+	keySize := int(le.Uint16(rest[10:]))
+	if t.head < anchor.op || !inMask || keySize != len(k) || !keyFits(t.group, k) {
 		return pageToken{}, errPageToken
 	}
 	if t.group == tokens {

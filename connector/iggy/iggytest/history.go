@@ -66,7 +66,8 @@ func (l *changeLog) noteEvicted(r ring, op uint64) {
 		last = l.evictions[n-1]
 	}
 	if op > last.ops[r] {
-		last.at, last.ops[r] = time.Now(), op
+		last.at = time.Now()
+		last.ops[r] = op
 		l.evictions = append(l.evictions, last)
 	}
 }
@@ -114,7 +115,8 @@ func (h History) StateAt(op uint64) map[string]json.RawMessage { return h.Replay
 // Changed yields the subject of each entity that was set or deleted after one op and up to another. One may come several times.
 func (h History) Changed(after, upTo uint64) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, e := range h.edits[sort.Search(len(h.edits), func(i int) bool { return h.edits[i].op > after }):] {
+		first := sort.Search(len(h.edits), func(i int) bool { return h.edits[i].op > after })
+		for _, e := range h.edits[first:] {
 			if e.op > upTo || !yield(cmp.Or(e.after, e.before).subject) {
 				return
 			}

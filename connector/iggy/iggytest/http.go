@@ -59,10 +59,23 @@ func TooOld(w http.ResponseWriter, r *http.Request) (handled bool) {
 	return true
 }
 
+// IsListing reports whether a request asks for a page of the current state. It is for interceptors.
+func IsListing(r *http.Request) bool { return r.URL.Query().Get("from") == "current" }
+
+// BusyForListings is an interceptor for [Node.Intercept]: the node serves its log, but is [Busy] when asked for its state.
+// So a reader can take no snapshot.
+func BusyForListings(w http.ResponseWriter, r *http.Request) (handled bool) {
+	if !IsListing(r) {
+		return false
+	}
+	return Busy(w, r)
+}
+
 func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
 	unlock := n.lock()
 	n.requests++
-	intercept, oneWay := n.intercept, n.delay/2
+	intercept := n.intercept
+	oneWay := n.delay / 2
 	unlock()
 	travel(r.Context(), oneWay)
 	if intercept != nil && intercept(w, r) {
@@ -131,12 +144,19 @@ func (n *Node) answer(q query) page {
 	}
 	v := n.view()
 	p := v.answer(q)
-	if every := n.cluster.opts.BehindEvery; every > 0 && p.status == statusOK && q.from == "current" && q.groups.has(sessions) {
-		if n.listed++; n.listed%(every+1) == 0 {
-			p.status, p.entries, p.hasMore, p.token = statusBehind, nil, false, nil
-			if q.token == nil {
-				p.next = cursor{}
-			}
+	listsSessions := p.status == statusOK && q.from == "current" && q.groups.has(sessions)
+	if !listsSessions {
+		return p
+	}
+	n.listed++
+	every := n.cluster.opts.BehindEvery
+	if every > 0 && n.listed%(every+1) == 0 {
+		p.status = statusBehind
+		p.entries = nil
+		p.hasMore = false
+		p.token = nil
+		if q.token == nil {
+			p.next = cursor{}
 		}
 	}
 	return p

@@ -111,7 +111,8 @@ func TestADistantNodeTakesItsDelay(t *testing.T) {
 	n := start(t, Options{}).Node(0)
 	n.SetDelay(delay)
 	began := time.Now()
-	if get(t, n, "from=latest"); time.Since(began) < delay {
+	get(t, n, "from=latest")
+	if time.Since(began) < delay {
 		t.Errorf("the answer took %s", time.Since(began))
 	}
 }

@@ -46,7 +46,9 @@ func (m *model) byToken(c credentials, now time.Time) (identity, *refusal) {
 	owner, _ := find[user](m, issued.user.key())
 	held, _ := find[accessToken](m, issued.key())
 	expired := issued.expiry != 0 && issued.expiry <= uint64(now.UnixMicro())
-	if !known || owner.userRef != issued.user || owner.active && (held != issued || expired) {
+	ownerExists := known && owner.userRef == issued.user
+	withdrawn := held != issued || expired
+	if !ownerExists || owner.active && withdrawn { // an inactive owner is told so instead
 		return identity{}, invalidAccessToken
 	}
 	return owner.identify(c.Token)
@@ -79,7 +81,8 @@ func (n *Node) serveLogin(w http.ResponseWriter, r *http.Request, check func(*mo
 		invalidCommand(err).send(w)
 		return
 	}
-	token, now := rand.Text(), n.cluster.opts.Now()
+	token := rand.Text()
+	now := n.cluster.opts.Now()
 	expiry := now.Add(loginLifetime)
 	unlock := n.lock()
 	n.logins++
@@ -102,16 +105,26 @@ func (n *Node) authorize(r *http.Request) *refusal {
 	if !found {
 		return missingBearer
 	}
-	m, now := n.cluster.model, n.cluster.opts.Now()
-	who, why := m.byToken(credentials{Token: bearer}, now)
-	if l := n.issued[bearer]; now.Before(l.expiry) && m.stillProves(l.identity, now) {
-		who, why = l.identity, nil
-	}
-	switch {
-	case why != nil:
+	m := n.cluster.model
+	now := n.cluster.opts.Now()
+	who, valid := n.bearerOf(bearer, now)
+	if !valid {
 		return unknownBearer
-	case !n.cluster.permitted || mustFind[user](m, who.user.id).permissions[root]&manageServers == 0:
+	}
+	managesServers := mustFind[user](m, who.user.id).permissions[root]&manageServers != 0
+	if !n.cluster.permitted || !managesServers {
 		return notPermitted
 	}
 	return nil
+}
+
+// bearerOf takes a login token of this node, or a personal access token.
+func (n *Node) bearerOf(token string, now time.Time) (who identity, valid bool) {
+	m := n.cluster.model
+	issued := n.issued[token]
+	if now.Before(issued.expiry) && m.stillProves(issued.identity, now) {
+		return issued.identity, true
+	}
+	who, why := m.byToken(credentials{Token: token}, now)
+	return who, why == nil
 }

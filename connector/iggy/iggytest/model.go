@@ -69,7 +69,8 @@ func (m *model) record(e entity, kind, fields string) {
 func (m *model) store(e entity) {
 	r := &row{entity: e, group: e.group(), key: e.key(), subject: e.subject()}
 	r.item = []byte(`{"group":"` + groupNames[r.group] + `",` + e.fields() + "}")
-	m.log.edits = append(m.log.edits, edit{op: m.log.head, before: m.state[r.group].put(r), after: r})
+	replaced := m.state[r.group].put(r)
+	m.log.edits = append(m.log.edits, edit{op: m.log.head, before: replaced, after: r})
 }
 
 // drop removes an entity, and all that it owns in the given groups.

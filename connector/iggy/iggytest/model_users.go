@@ -7,7 +7,15 @@ import (
 
 func (m *model) createUser(id uint32, name string, p permissions, opts options) {
 	m.lastUserAt = max(m.lastUserAt+1, m.op.timestamp)
-	m.setUser("user_created", user{userRef{id, m.lastUserAt}, name, true, p, opts, Password, m.log.head})
+	m.setUser("user_created", user{
+		userRef:     userRef{id, m.lastUserAt},
+		name:        name,
+		active:      true,
+		permissions: p,
+		options:     opts,
+		password:    Password,
+		passwordOp:  m.log.head,
+	})
 }
 
 func (m *model) updateUser(u user) {
@@ -20,7 +28,8 @@ func (m *model) updateUser(u user) {
 }
 
 func (m *model) changePassword(u user, password string) {
-	u.password, u.passwordOp = password, m.log.head
+	u.password = password
+	u.passwordOp = m.log.head
 	m.store(u)
 	m.record(u, "user_password_changed", u.label())
 }

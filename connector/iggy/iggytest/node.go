@@ -40,7 +40,8 @@ func startNode(s *Server) (*Node, error) {
 	}
 	scheme := "http://"
 	if s.opts.TLS != nil {
-		scheme, listener = "https://", tls.NewListener(listener, s.opts.TLS)
+		scheme = "https://"
+		listener = tls.NewListener(listener, s.opts.TLS)
 	}
 	n := &Node{
 		cluster:  s,

@@ -31,7 +31,8 @@ type page struct {
 
 // add reports whether the entry fits. One that is too large for any page comes alone.
 func (p *page) add(entry []byte, limit int) bool {
-	if len(p.entries) == limit || len(p.entries) > 0 && p.size+len(entry) > maxPageBytes {
+	tooLarge := len(p.entries) > 0 && p.size+len(entry) > maxPageBytes
+	if len(p.entries) == limit || tooLarge {
 		return false
 	}
 	p.entries = append(p.entries, entry)

@@ -68,7 +68,10 @@ func (p permissions) granting(granted []Permission) permissions {
 	for _, permission := range granted {
 		scope, bit := permission.parse()
 		next[scope] |= bit
-		next[scope[:min(len(scope), idSize)]] |= 0
+		stream := scope[:min(len(scope), idSize)]
+		if _, listed := next[stream]; !listed {
+			next[stream] = 0
+		}
 	}
 	return next
 }

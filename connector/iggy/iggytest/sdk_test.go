@@ -53,7 +53,8 @@ func TestTheOfficialSDKReadsEveryKindOfRecord(t *testing.T) {
 			Reason string
 		}](t, r.Raw)
 		want = append(want, fmt.Sprintf("%d %d %s %s %s %s %s", r.Op, r.Ordinal, r.Checksum, r.Group, r.Kind, body.Actor, body.Reason))
-		if kinds[r.Kind] = true; body.Reason != "" {
+		kinds[r.Kind] = true
+		if body.Reason != "" {
 			reasons[r.Kind+" "+body.Reason] = true
 		}
 	}

@@ -148,10 +148,20 @@ func (s *Server) startLog(rng *rand.Rand, password string) {
 	m := newModel(rng, s.defaults)
 	s.model = m
 	s.beginOp()
-	m.op.actor, m.lastUserAt = "", m.op.timestamp
-	m.setUser("user_created", user{userRef{Root, m.lastUserAt}, Username, true, permissions{root: everyFlag}, noOptions, password, m.log.head})
+	m.op.actor = ""
+	m.lastUserAt = m.op.timestamp
+	m.setUser("user_created", user{
+		userRef:     userRef{Root, m.lastUserAt},
+		name:        Username,
+		active:      true,
+		permissions: permissions{root: everyFlag},
+		password:    password,
+		passwordOp:  m.log.head,
+	})
 }
 
 func (s *Server) beginOp() {
-	s.model.begin(max(s.model.log.head+1, s.opts.FirstOp), uint64(max(s.opts.Now().UnixMicro(), 0)))
+	op := max(s.model.log.head+1, s.opts.FirstOp)
+	now := max(s.opts.Now().UnixMicro(), 0)
+	s.model.begin(op, uint64(now))
 }

@@ -59,7 +59,8 @@ func (t *table) get(k key) *row {
 func (t *table) put(r *row) (old *row) {
 	c, i, found := t.locate(r.key)
 	if found {
-		old, t.chunks[c][i] = t.chunks[c][i], r
+		old = t.chunks[c][i]
+		t.chunks[c][i] = r
 		return old
 	}
 	if t.size == 0 {
@@ -80,7 +81,8 @@ func (t *table) remove(k key) {
 		return
 	}
 	t.size--
-	if t.chunks[c] = slices.Delete(t.chunks[c], i, i+1); len(t.chunks[c]) == 0 {
+	t.chunks[c] = slices.Delete(t.chunks[c], i, i+1)
+	if len(t.chunks[c]) == 0 {
 		t.chunks = slices.Delete(t.chunks, c, c+1)
 	}
 }

@@ -279,7 +279,8 @@ func TestAListingCanOpenWithAnEmptyPage(t *testing.T) {
 	for groups, want := range map[string]int{"": 2, "users": 1} {
 		for empty := false; !empty; {
 			pages, items := drain(t, s.Node(0), "from=current", "&groups="+groups)
-			if empty = len(pages[0].Items) == 0; len(items) != want {
+			empty = len(pages[0].Items) == 0
+			if len(items) != want {
 				t.Fatalf("groups=%s: got %q", groups, items)
 			}
 		}

@@ -38,7 +38,8 @@ func TestChurnOfOneRingLeavesTheOtherAlone(t *testing.T) {
 		churn(300)
 		ops := map[uint64]bool{}
 		for _, r := range present(s).Records[before:] {
-			if ops[r.Op] = true; r.group.ring() != want {
+			ops[r.Op] = true
+			if r.group.ring() != want {
 				t.Fatalf("churn of ring %d wrote %s", want, r.Kind)
 			}
 		}

@@ -55,7 +55,8 @@ func (c *consumer) read(events []*event) error {
 	c.lookAhead(events)
 	for len(events) > 0 {
 		var err error
-		e, used := events[0], 1
+		e := events[0]
+		used := 1
 		switch e.kind {
 		case started:
 			used, err = c.readRebuild(events)
@@ -100,7 +101,7 @@ func (c *consumer) due() groupSet {
 
 // moveTo returns the least harmful way from where the feed may be to a mark.
 func (c *consumer) moveTo(to mark) move {
-	harm := func(m move) int {
+	harm := func(m move) int { // going back is worse than missing any number of groups
 		return bits.OnesCount16(uint16(m.rewound))<<4 + bits.OnesCount16(uint16(m.missed))
 	}
 	var best move
@@ -117,9 +118,12 @@ func (c *consumer) moveTo(to mark) move {
 
 func (c *consumer) readChange(e *event) error {
 	if e.seq == 1 {
-		c.base, c.sinceBase, c.unbroken = nil, nil, false
+		c.base = nil
+		c.sinceBase = nil
+		c.unbroken = false
 	}
-	group, allowed := groupOfRecord(e.record.following()), c.selected
+	group := groupOfRecord(e.record.following())
+	allowed := c.selected
 	if c.base == nil {
 		allowed |= c.upcoming
 	}
@@ -141,13 +145,15 @@ func (c *consumer) readChange(e *event) error {
 		if c.owed == 0 {
 			c.owedAt = e
 		}
-		c.owed, c.gaps = c.owed|m.missed, append(c.gaps, m)
+		c.owed |= m.missed
+		c.gaps = append(c.gaps, m)
 	}
 
 	c.places = append(c.places[:0], mark{e.record.history, e.record.passed + 1})
 	c.delivered[e.id] = true
 	if activity.has(group) {
-		c.unbegun, c.unbroken = 0, true
+		c.unbegun = 0
+		c.unbroken = true
 	}
 	if c.unbroken && c.owed == 0 {
 		c.wholeUpTo = e.op

@@ -127,7 +127,8 @@ func decode(raw []byte) (*event, error) {
 		id: r.text("id"), typ: r.text("type"), subject: r.optionalText("subject"), time: r.optionalText("time"),
 		logID: r.text("logid"), epoch: r.text("epoch"), data: r.object["data"],
 	}
-	if e.kind = kindOfType(e.typ); e.kind == 0 {
+	e.kind = kindOfType(e.typ)
+	if e.kind == 0 {
 		r.fail("type", "one of the feed's")
 	}
 	if e.kind != heartbeat {
@@ -136,7 +137,8 @@ func decode(raw []byte) (*event, error) {
 		r.fail("seq", "absent from a heartbeat")
 	}
 	if r.has("prevepoch") || r.has("prevseq") {
-		e.prevEpoch, e.prevSeq = r.text("prevepoch"), r.decimal("prevseq")
+		e.prevEpoch = r.text("prevepoch")
+		e.prevSeq = r.decimal("prevseq")
 	}
 	if r.err != nil {
 		return nil, r.err
@@ -179,7 +181,9 @@ func (e *event) decodeData() error {
 	}
 	switch e.kind {
 	case started:
-		e.reason, e.groups, e.lost = r.text("reason"), r.groups("groups"), r.groups("lost")
+		e.reason = r.text("reason")
+		e.groups = r.groups("groups")
+		e.lost = r.groups("lost")
 		if !slices.Contains(reasons, e.reason) {
 			r.fail("reason", "a known one")
 		}
@@ -196,7 +200,8 @@ func (e *event) decodeChangeID() error {
 	if len(parts) == 3 {
 		e.op, _ = strconv.ParseUint(parts[0], 10, 64)
 		ordinal, _ := strconv.ParseUint(parts[1], 10, 32)
-		e.ordinal, e.checksum = uint32(ordinal), parts[2]
+		e.ordinal = uint32(ordinal)
+		e.checksum = parts[2]
 	}
 	if e.id != fmt.Sprintf("%d-%d-%s", e.op, e.ordinal, e.checksum) {
 		return errors.New("the id is not op-ordinal-checksum")

@@ -122,7 +122,8 @@ func changePartitions(m *mirror, subject string, record object) error {
 
 func handOver(m *mirror, group string, record object) error {
 	r := reader{object: record}
-	partition, receiver := r.number("partition_id"), ""
+	partition := r.number("partition_id")
+	receiver := ""
 	if r.has("member_id") {
 		receiver = fmt.Sprintf("%s/members/%d", group, r.number("member_id"))
 	}

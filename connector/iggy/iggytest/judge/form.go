@@ -39,11 +39,12 @@ func checkForm(e *event, t truth, source string) error {
 }
 
 func checkChangeForm(e *event, t truth) error {
-	var found bool
-	if e.record, found = t.find(e); !found {
+	at, found := t.find(e)
+	if !found {
 		return e.breaks(ErrMalformed, "the log %s never had the record %s", e.logID, e.id)
 	}
-	r := e.record.following()
+	e.record = at
+	r := at.following()
 	typ := typePrefix + "change." + r.Group + "." + r.Kind
 	if !namePattern.MatchString(r.Group) || !namePattern.MatchString(r.Kind) {
 		typ = typePrefix + "change.unknown"

@@ -10,14 +10,20 @@ func (c *consumer) checkHeld(marker *event, gaps []move) error {
 	}
 	sent, _ := time.Parse(time.RFC3339Nano, marker.time) // checkForm has seen to that
 	for _, gap := range gaps {
-		if gap.missed == 0 || gap.from.LogID != gap.to.LogID || gap.from.shared(gap.to.history) < gap.from.passed {
+		if gap.missed == 0 {
+			continue
+		}
+		sameHistory := gap.from.LogID == gap.to.LogID && gap.from.shared(gap.to.history) >= gap.from.passed
+		if !sameHistory {
 			continue // after a restore, nothing follows on from where the feed was
 		}
 		resourceOp, activityOp := gap.to.EvictedBy(sent)
-		first, due := gap.from.passed, gap.missed&marker.selection()
+		first := gap.from.passed
+		due := gap.missed & marker.selection()
 		if max(resourceOp, activityOp) >= max(c.wholeUpTo, 1) {
 			// No cursor into both rings has survived, and a query of the resource ring can name only the known groups.
-			first, due = max(first, gap.to.afterOp(resourceOp).passed), due&resource&known
+			first = max(first, gap.to.afterOp(resourceOp).passed)
+			due &= resource & known
 		}
 		if skipped := gap.to.groupsIn(first, gap.to.passed) & due; skipped != 0 {
 			return marker.breaks(ErrSkipped, "records of %v are missing between ops %d and %d, but resource records were evicted only up to op %d, "+

@@ -97,7 +97,8 @@ func Feed(events [][]byte, sim *iggytest.Server, opts Options) (Summary, error) 
 		}
 	}
 	c := newConsumer(truth, groups, opts)
-	c.summary.Epochs, c.summary.Repeats = len(sequence.epochs), sequence.repeats
+	c.summary.Epochs = len(sequence.epochs)
+	c.summary.Repeats = sequence.repeats
 	err = c.read(sequence.events)
 	return c.summary, err
 }

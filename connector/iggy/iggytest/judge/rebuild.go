@@ -16,25 +16,22 @@ func (c *consumer) readRebuild(events []*event) (int, error) {
 		return 0, err
 	}
 
-	var places []mark
-	var inexact, unreachable error
-	for _, h := range c.truth.withLogID(e.logID) {
-		if err := s.compare(h); err != nil {
-			inexact = cmp.Or(inexact, err)
-		} else if err := c.checkJump(e, h.afterOp(e.op)); err != nil {
-			unreachable = cmp.Or(unreachable, err)
-		} else {
-			places = append(places, h.afterOp(e.op))
-		}
-	}
-	if places == nil {
-		return 0, cmp.Or(unreachable, inexact)
+	places, err := c.placesOf(s)
+	if err != nil {
+		return 0, err
 	}
 
-	c.places, c.selected, c.unbegun, c.owed = places, e.selection(), 0, 0
-	c.gaps, c.wholeUpTo = nil, places[0].lastOp()
-	c.marker, c.interrupted = e, !s.complete
-	c.base, c.sinceBase, c.unbroken = nil, nil, true
+	c.places = places
+	c.wholeUpTo = places[0].lastOp()
+	c.selected = e.selection()
+	c.unbegun = 0
+	c.owed = 0
+	c.gaps = nil
+	c.marker = e
+	c.interrupted = !s.complete
+	c.base = nil
+	c.sinceBase = nil
+	c.unbroken = true
 	c.summary.Items += len(s.items)
 	if !s.complete {
 		c.summary.Interrupted++
@@ -43,6 +40,28 @@ func (c *consumer) readRebuild(events []*event) (int, error) {
 	c.base = s
 	c.summary.Rebuilds[e.reason]++
 	return 2 + len(s.items), nil
+}
+
+// placesOf returns the snapshot's place in each history that it fits, or why it fits none.
+func (c *consumer) placesOf(s *snapshot) ([]mark, error) {
+	var places []mark
+	var inexact, unreachable error // the first of each
+	for _, h := range c.truth.withLogID(s.marker.logID) {
+		if err := s.compare(h); err != nil {
+			inexact = cmp.Or(inexact, err)
+			continue
+		}
+		place := h.afterOp(s.marker.op)
+		if err := c.checkJump(s.marker, place); err != nil {
+			unreachable = cmp.Or(unreachable, err)
+			continue
+		}
+		places = append(places, place)
+	}
+	if places == nil {
+		return nil, cmp.Or(unreachable, inexact)
+	}
+	return places, nil
 }
 
 // checkJump judges the move of the feed to a marker's op.
@@ -63,12 +82,14 @@ func (c *consumer) checkJump(e *event, to mark) error {
 
 // checkMarker judges a start marker's reason and lost, against each other and against the marker before.
 func (c *consumer) checkMarker(e *event) error {
-	var least, most groupSet
+	var least, most groupSet // what lost has to name, and what it may
 	switch e.reason {
 	case "reset", "destination_lost":
-		least, most = e.groups, e.groups
+		least = e.groups
+		most = e.groups
 	case "expired":
-		least, most = e.groups&activity, e.groups
+		least = e.groups & activity
+		most = e.groups
 	case "groups_changed", "initial":
 		if c.marker == nil { // the groups may have changed before any marker got out
 			most = e.groups
@@ -76,14 +97,16 @@ func (c *consumer) checkMarker(e *event) error {
 	}
 	if before := c.marker; before != nil {
 		added := e.groups &^ before.groups
-		least, most = least|added, most|added
+		least |= added
+		most |= added
 		if c.interrupted || c.opts.AtLeastOnce { // a crash can hide from the bridge that it had finished
 			most |= before.lost
 		}
 		if c.interrupted {
 			least |= before.lost & e.groups
 		}
-		if c.interrupted && slices.Index(reasons, e.reason) < slices.Index(reasons, before.reason) {
+		milder := slices.Index(reasons, e.reason) < slices.Index(reasons, before.reason)
+		if c.interrupted && milder {
 			return e.breaks(ErrIncomplete, "the reason %s replaces the graver %s of an interrupted rebuild", e.reason, before.reason)
 		}
 	}

@@ -39,7 +39,8 @@ func (s *sequence) add(e *event) error {
 	case e.kind == started:
 		return e.breaks(ErrOrder, "a rebuild must open an epoch")
 	}
-	s.current, s.epochs[e.epoch] = e.epoch, append(run, e)
+	s.current = e.epoch
+	s.epochs[e.epoch] = append(run, e)
 	return s.keep(e)
 }
 
@@ -91,16 +92,15 @@ func restoredBetween(a, b *event) bool {
 // checkLink judges the prevepoch and prevseq of an epoch's first event.
 func (s *sequence) checkLink(e *event) error {
 	previous := s.epochs[s.current]
-	switch {
-	case e.prevEpoch == s.current && e.prevSeq == uint64(len(previous)):
-	case e.reason == "destination_lost", e.reason == "reset" && previous == nil:
-		// What the bridge remembers is gone from the destination, or the other way round.
-	case s.atLeastOnce && s.forgottenSince(e.prevEpoch, e.prevSeq):
-	default:
-		return e.breaks(ErrOrder, "it claims to follow epoch %q, seq %d, but follows epoch %q, seq %d",
-			e.prevEpoch, e.prevSeq, s.current, len(previous))
+	follows := e.prevEpoch == s.current && e.prevSeq == uint64(len(previous))
+	// What the bridge remembers is gone from the destination, or the other way round.
+	chainIsLost := e.reason == "destination_lost" || e.reason == "reset" && previous == nil
+	followsCrash := s.atLeastOnce && s.forgottenSince(e.prevEpoch, e.prevSeq)
+	if follows || chainIsLost || followsCrash {
+		return nil
 	}
-	return nil
+	return e.breaks(ErrOrder, "it claims to follow epoch %q, seq %d, but follows epoch %q, seq %d",
+		e.prevEpoch, e.prevSeq, s.current, len(previous))
 }
 
 // forgottenSince reports whether a crash can have left the checkpoint at this event: in the current epoch, or just before it.
@@ -109,5 +109,7 @@ func (s *sequence) forgottenSince(epoch string, seq uint64) bool {
 	if run == nil {
 		return false
 	}
-	return epoch == s.current && seq <= uint64(len(run)) || epoch == run[0].prevEpoch && seq == run[0].prevSeq
+	inCurrent := epoch == s.current && seq <= uint64(len(run))
+	justBefore := epoch == run[0].prevEpoch && seq == run[0].prevSeq
+	return inCurrent || justBefore
 }
