@@ -32,7 +32,8 @@ func (f *fleet) cluster(name string, options iggytest.Options) (*iggytest.Server
 // start runs a bridge that is to be scraped.
 func (f *fleet) start(settings env) *testbed.Process {
 	bridge := testbed.StartBridge(f.t, settings)
-	f.bridges, f.targets = append(f.bridges, bridge), append(f.targets, bridge.Addr())
+	f.bridges = append(f.bridges, bridge)
+	f.targets = append(f.targets, bridge.Addr())
 	return bridge
 }
 
@@ -124,7 +125,7 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	prom.await(firing("LostHistory", "expired"))
 	prom.await(firing("RouteGap", "expired"))
 
-	if wrong := prom.query(`ALERTS{alertstate="firing", source="/iggy/healthy"}`, true); len(wrong) > 0 {
+	if wrong := prom.sinceTheStart(`ALERTS{alertstate="firing", source="/iggy/healthy"}`); len(wrong) > 0 {
 		t.Errorf("a healthy pair raised %v", wrong[0].Metric)
 	}
 	if _, alerts := prom.Get("/api/v1/alerts"); strings.Contains(alerts, "error expanding") || strings.Contains(alerts, "  ") {
@@ -167,7 +168,7 @@ func (f *fleet) forgetfulCluster(name string) (loseHistory func()) {
 // failListings asks for a snapshot, of which Iggy then says each time that its anchor has expired.
 func failListings(t *testing.T, sim *iggytest.Server, bridge *testbed.Process) {
 	sim.Node(0).Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		listing := r.URL.Query().Get("from") == "current"
+		listing := iggytest.IsListing(r)
 		if listing {
 			fmt.Fprintf(w, `{"status":"expired","log_id":%q,"head_op":%d,"oldest_op":1,"has_more":false,"records":[],"items":[]}`, sim.LogID(), sim.HeadOp())
 		}
@@ -191,7 +192,7 @@ func requireDataInEveryPanel(t *testing.T, prom *prometheus) {
 	must(t, json.Unmarshal([]byte(read(t, "chart/dashboard.json")), &dashboard))
 	asGrafana := strings.NewReplacer("$source", ".*", "$sink", ".*", "$__rate_interval", "4s")
 	requireData := func(what, expr, legend string) {
-		found := prom.query(asGrafana.Replace(expr), true)
+		found := prom.sinceTheStart(asGrafana.Replace(expr))
 		if !slices.ContainsFunc(found, series.everPositive) {
 			t.Errorf("%s shows nothing above zero: %s", what, expr)
 			return

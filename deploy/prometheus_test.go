@@ -56,16 +56,17 @@ type series struct {
 	Values [][2]json.RawMessage
 }
 
-// query evaluates expr for each second since the start, or only for the present.
-func (p *prometheus) query(expr string, sinceTheStart bool) []series {
+// sinceTheStart evaluates expr for each second that Prometheus has run.
+func (p *prometheus) sinceTheStart(expr string) []series {
 	p.t.Helper()
-	now := time.Now()
-	start := now
-	if sinceTheStart {
-		start = p.began
-	}
+	return p.query(expr, p.began, time.Now())
+}
+
+// query evaluates expr for each second from start to end.
+func (p *prometheus) query(expr string, start, end time.Time) []series {
+	p.t.Helper()
 	code, body := p.Get("/api/v1/query_range?" + url.Values{
-		"query": {expr}, "step": {"1"}, "start": {start.Format(time.RFC3339Nano)}, "end": {now.Format(time.RFC3339Nano)},
+		"query": {expr}, "step": {"1"}, "start": {start.Format(time.RFC3339Nano)}, "end": {end.Format(time.RFC3339Nano)},
 	}.Encode())
 	var answer struct{ Data struct{ Result []series } }
 	if json.Unmarshal([]byte(body), &answer) != nil || code != http.StatusOK {
@@ -76,7 +77,10 @@ func (p *prometheus) query(expr string, sinceTheStart bool) []series {
 
 func (p *prometheus) await(expr string) {
 	p.t.Helper()
-	testbed.Eventually(p.t, expr, func() bool { return len(p.query(expr, false)) > 0 })
+	testbed.Eventually(p.t, expr, func() bool {
+		now := time.Now()
+		return len(p.query(expr, now, now)) > 0
+	})
 }
 
 func (s series) everPositive() bool {

@@ -13,9 +13,12 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 type env = testbed.Env
 
-// tool skips the test without DEPLOY_TOOLS.
+// tool skips the test without DEPLOY_TOOLS, and under -short.
 func tool(t *testing.T, name string, args ...string) *exec.Cmd {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("the real tools are slow")
+	}
 	folder := os.Getenv("DEPLOY_TOOLS")
 	if folder == "" {
 		t.Skip("set DEPLOY_TOOLS to a folder with prometheus, helm, kube-apiserver and etcd")

@@ -34,8 +34,7 @@ func TestEntityEventsAreValidAndDamagedOnesAreNot(t *testing.T) {
 		t.Fatalf("there are only the types %q", slices.Sorted(maps.Keys(byType)))
 	}
 
-	schema := compile("")
-	for _, c := range []struct{ eventType, from, to string }{
+	wantInvalid(t, byType, event.EntityPrefix, []damage{
 		{"topics.created", `"id":"`, `"id":"a.`},
 		{"topics.created", `"subject":"streams/`, `"subject":"users/`},
 		{"topics.created", `"action":"created"`, `"action":"updated"`},
@@ -46,11 +45,7 @@ func TestEntityEventsAreValidAndDamagedOnesAreNot(t *testing.T) {
 		{"topics.deleted", `"exact":`, `"other":`},
 		{"gap", `"resync"`, `"other"`},
 		{"synced", `"data"`, `"subject":"streams/1","data"`},
-	} {
-		if damaged := bytes.Replace(byType[event.EntityPrefix+c.eventType], []byte(c.from), []byte(c.to), 1); schema.Validate(parse(damaged)) == nil {
-			t.Errorf("valid with %s for %s: %s", c.to, c.from, damaged)
-		}
-	}
+	})
 }
 
 func TestTheManualOfRoutesShowsAValidEvent(t *testing.T) {

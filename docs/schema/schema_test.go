@@ -52,13 +52,30 @@ func validate(t *testing.T, events [][]byte) map[string][]byte {
 			t.Fatalf("the CloudEvents SDK refuses %s: %v, %v", message, err, theirs.Validate())
 		}
 		ours := must(event.Decode(message))
-		if seq, _ := theirs.Extensions()["seq"].(string); theirs.ID() != ours.ID || theirs.Subject() != ours.Subject ||
-			!theirs.Time().Equal(ours.Time) || !bytes.Equal(theirs.Data(), ours.Data) || ours.Seq > 0 && seq != strconv.FormatUint(ours.Seq, 10) {
+		seq, _ := theirs.Extensions()["seq"].(string)
+		sameSeq := ours.Seq == 0 || seq == strconv.FormatUint(ours.Seq, 10)
+		sameEnvelope := theirs.ID() == ours.ID && theirs.Subject() == ours.Subject && theirs.Time().Equal(ours.Time)
+		if !sameSeq || !sameEnvelope || !bytes.Equal(theirs.Data(), ours.Data) {
 			t.Fatalf("the CloudEvents SDK reads %s as %v", message, theirs)
 		}
 		byType[strings.TrimPrefix(ours.Type, event.TypePrefix)] = message
 	}
 	return byType
+}
+
+// A damage replaces some text in an event of one type.
+type damage struct{ eventType, from, to string }
+
+// wantInvalid demands that the schema refuses each damaged event. The prefix completes their types to keys of byType.
+func wantInvalid(t *testing.T, byType map[string][]byte, prefix string, damages []damage) {
+	t.Helper()
+	schema := compile("")
+	for _, d := range damages {
+		damaged := bytes.Replace(byType[prefix+d.eventType], []byte(d.from), []byte(d.to), 1)
+		if schema.Validate(parse(damaged)) == nil {
+			t.Errorf("valid with %s for %s: %s", d.to, d.from, damaged)
+		}
+	}
 }
 
 func TestRealOutputIsValidAndDamagedOutputIsNot(t *testing.T) {
@@ -73,8 +90,7 @@ func TestRealOutputIsValidAndDamagedOutputIsNot(t *testing.T) {
 		t.Fatalf("the feed has %d types, want %d: %q", len(byType), want, slices.Sorted(maps.Keys(byType)))
 	}
 
-	schema := compile("")
-	for _, c := range []struct{ eventType, from, to string }{
+	wantInvalid(t, byType, "", []damage{
 		{"change.streams.stream_created", `"specversion":"1.0"`, `"specversion":"0.3"`},
 		{"change.streams.stream_created", `"id":"`, `"id":"x`},
 		{"change.streams.stream_created", `"time":"`, `"time":"x`},
@@ -91,11 +107,8 @@ func TestRealOutputIsValidAndDamagedOutputIsNot(t *testing.T) {
 		{"rebuild.started", `"prevseq"`, `"other"`},
 		{"rebuild.completed", `"data"`, `"subject":"streams/1","data"`},
 		{"heartbeat", `"data"`, `"seq":"5","data"`},
-	} {
-		if damaged := bytes.Replace(byType[c.eventType], []byte(c.from), []byte(c.to), 1); schema.Validate(parse(damaged)) == nil {
-			t.Errorf("valid with %s for %s: %s", c.to, c.from, damaged)
-		}
-	}
+	})
+	schema := compile("")
 
 	optional := []string{"actor_user_id", "requested_op", "options_unreadable", "expiry"}
 	for eventType, message := range byType {
@@ -106,16 +119,20 @@ func TestRealOutputIsValidAndDamagedOutputIsNot(t *testing.T) {
 		data := e["data"].(map[string]any)
 		for _, field := range slices.Sorted(maps.Keys(data)) {
 			value := data[field]
-			if data[field] = 0.5; schema.Validate(e) == nil {
+			data[field] = 0.5
+			if schema.Validate(e) == nil {
 				t.Errorf("%s is valid with a fraction for %s", eventType, field)
 			}
 			mayLack := slices.Contains(optional, field) || field == "member_id" && strings.HasSuffix(eventType, "handed_over")
-			if delete(data, field); (schema.Validate(e) == nil) != mayLack {
+			delete(data, field)
+			valid := schema.Validate(e) == nil
+			if valid != mayLack {
 				t.Errorf("%s without %s: valid is %t", eventType, field, !mayLack)
 			}
 			data[field] = value
 		}
-		if data["newer_field"] = true; schema.Validate(e) != nil {
+		data["newer_field"] = true
+		if schema.Validate(e) != nil {
 			t.Errorf("%s cannot gain a field", eventType)
 		}
 	}

@@ -17,7 +17,11 @@ func Eventful(t testing.TB, seed uint64) *Bridge {
 	b := New(t, iggytest.Options{Seed: seed, FirstOp: 1 << 60, ResourceCapacity: resourceRing, ActivityCapacity: activityRing, MaxPage: 40})
 	b.Config.HeartbeatInterval = 20 * time.Millisecond
 	whileStopped := func(do func()) func() {
-		return func() { b.Stop(); do(); b.Start() }
+		return func() {
+			b.Stop()
+			do()
+			b.Start()
+		}
 	}
 	crashAfter := func(messages int, cause func()) func() {
 		return func() {
@@ -26,10 +30,21 @@ func Eventful(t testing.TB, seed uint64) *Bridge {
 		}
 	}
 	mishaps := []func(){
-		whileStopped(func() { b.Iggy.ChurnResources(30); b.Iggy.ChurnActivity(2 * activityRing) }),
-		whileStopped(func() { b.Iggy.ChurnResources(2 * resourceRing) }),
-		whileStopped(func() { b.Iggy.Wipe(); b.Iggy.Churn(80) }),
-		whileStopped(func() { b.Iggy.Restore(b.Iggy.HeadOp() - 40); b.Iggy.Churn(60) }),
+		whileStopped(func() { // activity expires
+			b.Iggy.ChurnResources(30)
+			b.Iggy.ChurnActivity(2 * activityRing)
+		}),
+		whileStopped(func() { // resources expire
+			b.Iggy.ChurnResources(2 * resourceRing)
+		}),
+		whileStopped(func() {
+			b.Iggy.Wipe()
+			b.Iggy.Churn(80)
+		}),
+		whileStopped(func() {
+			b.Iggy.Restore(b.Iggy.HeadOp() - 40)
+			b.Iggy.Churn(60)
+		}),
 		crashAfter(15, func() { b.Iggy.ChurnResources(30) }),
 		crashAfter(6, b.RequestRebuild),
 		b.Rebuild,

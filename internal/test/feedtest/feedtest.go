@@ -11,13 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"iggybridge/connector/pipeline"
-
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
-	"iggybridge/connector/event"
 	"iggybridge/connector/iggy/client"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/pipeline"
 	"iggybridge/connector/pipeline/pipetest"
 	"iggybridge/internal/test/testbed"
 )
@@ -110,21 +108,10 @@ func (b *Bridge) Messages() []connector.Message { return b.sink.all() }
 
 // Events returns the body of each message.
 func (b *Bridge) Events() (events [][]byte) {
-	for _, m := range b.Messages() {
+	for _, m := range b.sink.all() {
 		events = append(events, m.Body)
 	}
 	return events
-}
-
-// BeforeLastSnapshot returns the sink's messages as they were before its last start marker.
-func (b *Bridge) BeforeLastSnapshot() []connector.Message {
-	messages := b.Messages()
-	for i, m := range slices.Backward(messages) {
-		if event.KindOf(m.Type) == event.KindStarted {
-			return messages[:i]
-		}
-	}
-	return messages
 }
 
 type memory struct {
@@ -139,7 +126,8 @@ type memory struct {
 func (s *memory) Publish(_ context.Context, messages []connector.Message) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.messages = append(s.messages, messages...); s.breakAt > 0 && len(s.messages) >= s.breakAt {
+	s.messages = append(s.messages, messages...)
+	if s.breakAt > 0 && len(s.messages) >= s.breakAt {
 		s.messages = s.messages[:s.breakAt]
 		return errors.New("the sink is broken")
 	}

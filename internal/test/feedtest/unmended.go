@@ -2,24 +2,32 @@ package feedtest
 
 import (
 	"bytes"
-	"net/http"
+	"slices"
 
+	"iggybridge/connector"
 	"iggybridge/connector/event"
+	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
+
+// BeforeLastSnapshot returns the sink's messages as they were before its last start marker: a feed whose loss is
+// not yet mended. The bridge itself has gone on. To have it meet a second loss first, use [Bridge.RunWithoutSnapshot].
+func (b *Bridge) BeforeLastSnapshot() []connector.Message {
+	messages := b.Messages()
+	for i, m := range slices.Backward(messages) {
+		if event.KindOf(m.Type) == event.KindStarted {
+			return messages[:i]
+		}
+	}
+	return messages
+}
 
 // RunWithoutSnapshot starts the pipeline while Iggy refuses to list its state, and stops it once it has
 // published Iggy's last record, which must be one of a resource that it carries. So a loss stays unmended.
 func (b *Bridge) RunWithoutSnapshot() {
 	b.t.Helper()
 	node := b.Iggy.Node(0)
-	node.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-		listing := r.URL.Query().Get("from") == "current"
-		if listing {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		return listing
-	})
+	node.Intercept(iggytest.BusyForListings)
 	defer node.Intercept(nil)
 
 	b.Start()

@@ -37,7 +37,12 @@ func (f *Feed) Expire(before int64) {
 }
 
 // Reset makes the destination anew, so that its offsets are used again.
-func (f *Feed) Reset() { f.change(func() { f.events, f.first = nil, 0 }) }
+func (f *Feed) Reset() {
+	f.change(func() {
+		f.events = nil
+		f.first = 0
+	})
+}
 
 // Fail makes every call return err, those that wait too, until it is called with nil.
 func (f *Feed) Fail(err error) { f.change(func() { f.err = err }) }
@@ -101,8 +106,13 @@ func (f *Feed) next(from, to int64) (offset int64, event []byte, grown <-chan st
 	if f.err != nil {
 		return 0, nil, nil, f.err
 	}
-	for offset = max(from, f.first); offset < int64(len(f.events)) && (offset < to || to == connector.Follow); offset++ {
-		if event = f.events[offset]; event != nil {
+	end := int64(len(f.events))
+	if to != connector.Follow {
+		end = min(end, to)
+	}
+	for offset = max(from, f.first); offset < end; offset++ {
+		event = f.events[offset]
+		if event != nil {
 			f.visits++
 			return offset, event, nil, nil
 		}

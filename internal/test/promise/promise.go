@@ -28,8 +28,12 @@ var ErrBehind = errors.New("the route has not caught up")
 // Check judges a route's events, in the order in which they arrived, against a server at rest.
 func (r Route) Check(events [][]byte, server *iggytest.Server) error {
 	c := consumer{
-		Route: r, selects: r.pattern().MatchString, past: newPast(server.Histories()),
-		held: map[string]json.RawMessage{}, seen: map[string]place{}, touched: map[string]bool{},
+		Route:   r,
+		selects: r.pattern().MatchString,
+		past:    newPast(server.Histories()),
+		held:    map[string]json.RawMessage{},
+		seen:    map[string]place{},
+		touched: map[string]bool{},
 	}
 	for i, body := range events {
 		if err := c.take(body); err != nil {
@@ -94,21 +98,30 @@ func (c *consumer) take(body []byte) error {
 	if e.SpecVersion != "1.0" || e.ID == "" || strings.Contains(e.ID, ".") {
 		return errors.New("it is no CloudEvent with an id that holds no dot")
 	}
-	if at, repeat := c.seen[e.ID]; repeat && c.Repeats && at == e.place {
-		return nil
-	} else if repeat {
+	if at, repeat := c.seen[e.ID]; repeat {
+		if c.Repeats && at == e.place {
+			return nil
+		}
 		return fmt.Errorf("its id came before, at %v", at)
 	}
-	if e.Epoch == c.last.Epoch && e.Seq != c.last.Seq+1 || e.Epoch != c.last.Epoch && e.Seq != 1 {
+	dueSeq := uint64(1)
+	if e.Epoch == c.last.Epoch {
+		dueSeq = c.last.Seq + 1
+	}
+	if e.Seq != dueSeq {
 		return fmt.Errorf("its place does not follow %v", c.last)
 	}
 	if !c.begun {
-		c.begun, c.awaitsSynced = true, true
+		c.begun = true
+		c.awaitsSynced = true
 	}
-	c.seen[e.ID], c.last = e.place, e.place
+	c.seen[e.ID] = e.place
+	c.last = e.place
 	switch e.Type {
 	case "iggy.entity.gap":
-		c.awaitsSynced, c.record, c.agreed = true, nil, nil
+		c.awaitsSynced = true
+		c.record = nil
+		c.agreed = nil
 		c.lost = append(c.lost, e.Data.Lost...)
 		if e.Data.Resync {
 			clear(c.held)
@@ -125,7 +138,9 @@ func (c *consumer) synced(e *event) error {
 	if !c.awaitsSynced {
 		return errors.New("synced follows neither a gap nor the start")
 	}
-	c.awaitsSynced, c.record, c.lost = false, nil, nil
+	c.awaitsSynced = false
+	c.record = nil
+	c.lost = nil
 	if c.inexact {
 		return nil // the route began inside a loss
 	}
@@ -141,19 +156,20 @@ func (c *consumer) synced(e *event) error {
 func (c *consumer) change(e *event) error {
 	d := &e.Data
 	before, after := orNil(d.Before), orNil(d.After)
+	inStreams := len(c.Streams) == 0 || c.selects(d.Names["stream"])
+	fromSnapshot := d.Cause == "snapshot" || d.Cause == "initial"
 	switch {
 	case e.Type != "iggy.entity."+d.Group+"."+d.Action:
 		return errors.New("its type is not its group and action")
-	case !c.carries(e.Subject) || len(c.Streams) > 0 && !c.selects(d.Names["stream"]):
+	case !c.carries(e.Subject) || !inStreams:
 		return errors.New("it is outside the route's scope")
 	case d.Summary == "" || strings.ContainsAny(d.Summary, "\r\n"):
 		return errors.New("its summary is not one line")
 	case !equal(before, c.held[e.Subject]):
 		return fmt.Errorf("its before is not the last after, %s", c.held[e.Subject])
-	case d.Action == "created" && (before != nil || after == nil), d.Action == "deleted" && after != nil,
-		d.Action == "updated" && incarnation(before) != incarnation(after):
+	case !actionFits(d.Action, before, after):
 		return errors.New("its action does not fit its before and after")
-	case (d.Cause == "snapshot" || d.Cause == "initial") && (!c.awaitsSynced || equal(before, after)):
+	case fromSnapshot && (!c.awaitsSynced || equal(before, after)):
 		return errors.New("nothing was lost, or nothing differs")
 	}
 	if err := errors.Join(c.checkRecord(e), c.checkFamily(e)); err != nil {
@@ -169,13 +185,26 @@ func (c *consumer) change(e *event) error {
 	return nil
 }
 
+func actionFits(action string, before, after json.RawMessage) bool {
+	switch action {
+	case "created":
+		return before == nil && after != nil
+	case "deleted":
+		return after == nil
+	case "updated":
+		return incarnationOf(before) == incarnationOf(after)
+	}
+	return true
+}
+
 // checkRecord requires one event for each record, and the server's own state after each op.
 func (c *consumer) checkRecord(e *event) error {
 	if !e.Data.Exact {
 		c.record = nil
 	}
 	if last := c.record; last != nil && e.Data.Op > last.Op && !last.compared {
-		if last.compared = true; e.Data.Cause != "snapshot" {
+		last.compared = true
+		if e.Data.Cause != "snapshot" {
 			if err := c.holdsAfter(last); err != nil {
 				return fmt.Errorf("after op %d: %w", last.Op, err)
 			}
@@ -247,12 +276,14 @@ func nameOf(item json.RawMessage) string {
 	return named.Name + named.Username
 }
 
-func incarnation(item json.RawMessage) (of struct {
+// An incarnation tells apart the entities that have had one id.
+type incarnation struct {
 	Stream uint64 `json:"stream_created_op"`
 	Topic  uint64 `json:"topic_created_op"`
 	User   uint64 `json:"user_created_at"`
-},
-) {
+}
+
+func incarnationOf(item json.RawMessage) (of incarnation) {
 	_ = json.Unmarshal(item, &of) // what is absent has none
 	return of
 }

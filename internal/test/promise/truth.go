@@ -1,7 +1,6 @@
 package promise
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -71,8 +70,14 @@ func (l *located) since(earlier *located) []iggytest.Record {
 
 func groupOf(subject string) string {
 	parts := strings.Split(subject, "/")
-	collection := parts[(len(parts)-1)/2*2]
-	return cmp.Or(map[string]string{"members": "consumer_group_members", "tokens": "personal_access_tokens"}[collection], collection)
+	switch collection := parts[(len(parts)-1)/2*2]; collection {
+	case "members":
+		return "consumer_group_members"
+	case "tokens":
+		return "personal_access_tokens"
+	default:
+		return collection
+	}
 }
 
 // carries reports whether the route sends a subject's group.
@@ -95,13 +100,17 @@ func (r Route) pattern() *regexp.Regexp {
 
 // holds requires that the consumer holds exactly what is in scope of a state of the server.
 func (c *consumer) holds(state map[string]json.RawMessage) error {
-	c.agreed, c.selected = nil, map[string]bool{}
+	c.agreed = nil
+	c.selected = map[string]bool{}
 	for subject, item := range state {
 		if c.decidesScope(subject) {
 			c.selected[subject] = c.selects(nameOf(item))
 		}
 	}
-	return cmp.Or(c.holdsEach(maps.Keys(state), state), c.holdsEach(maps.Keys(c.held), state))
+	if err := c.holdsEach(maps.Keys(state), state); err != nil {
+		return err
+	}
+	return c.holdsEach(maps.Keys(c.held), state)
 }
 
 // holdsAfter is holds for the state after a record. It compares only what either side has changed since they last agreed.
@@ -111,7 +120,9 @@ func (c *consumer) holdsAfter(record *located) (err error) {
 	if inStep {
 		for subject := range record.in.Changed(c.agreed.Op, record.Op) {
 			c.touched[subject] = true
-			inStep = inStep && (!c.decidesScope(subject) || c.selected[subject] == (state[subject] != nil && c.selects(nameOf(state[subject]))))
+			if c.crossedScope(subject, state[subject]) {
+				inStep = false
+			}
 		}
 	}
 	if inStep {
@@ -119,8 +130,30 @@ func (c *consumer) holdsAfter(record *located) (err error) {
 	} else {
 		err = c.holds(state)
 	}
-	c.agreed, c.touched = record, map[string]bool{}
+	c.agreed = record
+	c.touched = map[string]bool{}
 	return err
+}
+
+// crossedScope reports whether the subject is a stream that has entered or left the scope since both sides last agreed.
+func (c *consumer) crossedScope(subject string, item json.RawMessage) bool {
+	if !c.decidesScope(subject) {
+		return false
+	}
+	selectedNow := item != nil && c.selects(nameOf(item))
+	return selectedNow != c.selected[subject]
+}
+
+// inScope goes by the streams that were selected when the state was last compared whole.
+func (c *consumer) inScope(subject string) bool {
+	if !c.carries(subject) {
+		return false
+	}
+	if len(c.Streams) == 0 {
+		return true
+	}
+	stream := strings.Join(strings.Split(subject, "/")[:2], "/")
+	return c.selected[stream]
 }
 
 // decidesScope reports whether the subject is a stream whose name matters.
@@ -134,7 +167,7 @@ func (c *consumer) holdsEach(subjects iter.Seq[string], state map[string]json.Ra
 			continue
 		}
 		item := state[subject]
-		if !c.carries(subject) || len(c.Streams) > 0 && !c.selected[strings.Join(strings.Split(subject, "/")[:2], "/")] {
+		if !c.inScope(subject) {
 			item = nil
 		}
 		if !equal(c.held[subject], item) {

@@ -53,7 +53,8 @@ func goTool(args ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if <-c.done; !cmd.ProcessState.Success() {
+	<-c.done
+	if !cmd.ProcessState.Success() {
 		return "", fmt.Errorf("go %s: %s", args[0], c.stderr.String())
 	}
 	return strings.TrimSpace(c.stdout.String()), nil

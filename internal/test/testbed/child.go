@@ -75,10 +75,12 @@ func (o *output) tail() string {
 
 // awaitListening returns once the child accepts connections on addr, or with its log if it never does.
 func (c *child) awaitListening(addr string) error {
-	for deadline := time.Now().Add(2 * waitLimit); !c.exited() && time.Now().Before(deadline); time.Sleep(retryInterval) {
+	deadline := time.Now().Add(2 * waitLimit)
+	for !c.exited() && time.Now().Before(deadline) {
 		if conn, err := net.Dial("tcp", addr); err == nil {
 			return conn.Close()
 		}
+		time.Sleep(retryInterval)
 	}
 	return fmt.Errorf("it never listened on %s:\n%s%s", addr, c.stdout.tail(), c.stderr.tail())
 }

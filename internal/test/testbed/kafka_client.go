@@ -103,7 +103,8 @@ func (k *KafkaServer) Leader(topic string) int {
 			return err
 		}
 		partition, known := detail.Partitions[0]
-		if leader = int(partition.Leader); !known || leader < 0 || !k.nodes[leader].running() {
+		leader = int(partition.Leader)
+		if !known || leader < 0 || !k.nodes[leader].running() {
 			return errors.New("none is elected")
 		}
 		return nil

@@ -57,7 +57,8 @@ func NewIssuer(t testing.TB, lifetime time.Duration) *Issuer {
 	tokens.TLS = pki.ServerTLS()
 	tokens.StartTLS()
 	t.Cleanup(tokens.Close)
-	i.keysURL, i.TokenURL = keys.URL+"/keys", tokens.URL+"/token"
+	i.keysURL = keys.URL + "/keys"
+	i.TokenURL = tokens.URL + "/token"
 	return i
 }
 

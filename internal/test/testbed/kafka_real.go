@@ -32,8 +32,10 @@ func (k *KafkaServer) format(options KafkaOptions) {
 		controller := KafkaListener{Name: "CONTROLLER", Protocol: "PLAINTEXT", Addr: FreeAddr(k.t)}
 		peers := KafkaListener{Name: "PEERS", Protocol: "PLAINTEXT", Addr: FreeAddr(k.t)}
 		if len(k.nodes) > 1 {
-			node.controllerProxy, node.peerProxy = startProxy(k.t, controller.Addr), startProxy(k.t, peers.Addr)
-			controller.Advertised, peers.Advertised = node.controllerProxy.Addr(), node.peerProxy.Addr()
+			node.controllerProxy = startProxy(k.t, controller.Addr)
+			controller.Advertised = node.controllerProxy.Addr()
+			node.peerProxy = startProxy(k.t, peers.Addr)
+			peers.Advertised = node.peerProxy.Addr()
 		}
 		internal = append(internal, []KafkaListener{controller, peers})
 		voters = append(voters, fmt.Sprintf("%d@%s", i, cmp.Or(controller.Advertised, controller.Addr)))
@@ -62,7 +64,8 @@ func (k *KafkaServer) format(options KafkaOptions) {
 }
 
 func clusterProperties(brokers int) map[string]string {
-	replicas, majority := strconv.Itoa(brokers), strconv.Itoa(brokers/2+1)
+	replicas := strconv.Itoa(brokers)
+	majority := strconv.Itoa(brokers/2 + 1)
 	return map[string]string{
 		"process.roles":                  "broker,controller",
 		"controller.listener.names":      "CONTROLLER",
@@ -103,7 +106,8 @@ func (node *kafkaNode) format(properties map[string]string) error {
 	if err != nil {
 		return err
 	}
-	if <-tool.done; !tool.cmd.ProcessState.Success() {
+	<-tool.done
+	if !tool.cmd.ProcessState.Success() {
 		return fmt.Errorf("%s (check Java and KAFKA_LIBS, an absolute path):\n%s%s", tool.cmd.ProcessState, tool.stdout.tail(), tool.stderr.tail())
 	}
 	return nil

@@ -34,6 +34,9 @@ func TestKafkaReaderSeesEachRecordOnceAcrossARestart(t *testing.T) {
 }
 
 func TestKafkaClusterOutlivesItsLeader(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts three JVMs")
+	}
 	k, topic := testbed.RealKafka(t, testbed.KafkaOptions{Brokers: 3}), testbed.Name(t)
 	k.CreateTopic(topic, nil)
 	reader, client := k.Read(topic), k.Client()

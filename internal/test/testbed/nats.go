@@ -212,7 +212,8 @@ func (n *NATSServer) JetStream() jetstream.JetStream {
 // Leader waits until a running node leads the stream, and returns its number.
 func (n *NATSServer) Leader(stream string) int {
 	n.t.Helper()
-	js, leader := n.JetStream(), 0
+	js := n.JetStream()
+	leader := 0
 	must(n.t, "find the leader of "+stream, retry(func(ctx context.Context) error {
 		s, err := js.Stream(ctx, stream)
 		if err != nil || len(n.nodes) == 1 {
@@ -239,7 +240,8 @@ func (n *NATSServer) NewestConsumersNode(stream string) int {
 	var name string
 	for consumer := range s.ListConsumers(n.t.Context()).Info() {
 		if consumer.Created.After(created) && consumer.Cluster != nil {
-			created, name = consumer.Created, consumer.Cluster.Leader
+			created = consumer.Created
+			name = consumer.Cluster.Leader
 		}
 	}
 	return slices.IndexFunc(n.nodes, func(node *natsNode) bool { return node.options.ServerName == name })

@@ -45,8 +45,10 @@ func (f *natsFollower) resume(ctx context.Context) (jetstream.Consumer, error) {
 		return nil, err
 	}
 	state := stream.CachedInfo().State
-	if state.Msgs > 0 && state.FirstSeq <= f.lastSeq && state.FirstTime.After(f.lastStored) {
-		f.lastSeq = 0 // A number that was read now belongs to a later message: this is a new stream.
+	// In a new stream, a number that was read belongs to a later message.
+	isNewStream := state.Msgs > 0 && state.FirstSeq <= f.lastSeq && state.FirstTime.After(f.lastStored)
+	if isNewStream {
+		f.lastSeq = 0
 	}
 	if state.LastSeq < f.lastSeq {
 		return nil, errors.New("the stream is behind the reader")
@@ -79,10 +81,16 @@ func (f *natsFollower) collect(ctx context.Context, consumer jetstream.Consumer,
 			return
 		}
 		meta, err := msg.Metadata()
-		if delivered++; err != nil || meta.Sequence.Consumer != delivered || meta.Sequence.Stream <= f.lastSeq {
+		if err != nil {
 			return
 		}
-		f.lastSeq, f.lastStored = meta.Sequence.Stream, meta.Timestamp
+		delivered++
+		inOrder := meta.Sequence.Consumer == delivered && meta.Sequence.Stream > f.lastSeq
+		if !inOrder {
+			return
+		}
+		f.lastSeq = meta.Sequence.Stream
+		f.lastStored = meta.Timestamp
 		r.add(natsMessage(msg))
 	}
 }

@@ -34,6 +34,7 @@ func publish(t *testing.T, n *testbed.NATSServer, from, to int) {
 }
 
 func TestNATSReaderSeesEachMessageOnceAcrossKills(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		start    func(testing.TB, ...testbed.NATSOption) *testbed.NATSServer
 		replicas int
@@ -44,6 +45,9 @@ func TestNATSReaderSeesEachMessageOnceAcrossKills(t *testing.T) {
 		"processes": {func(t testing.TB, _ ...testbed.NATSOption) *testbed.NATSServer { return testbed.NATSProcessCluster(t) }, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testing.Short() && c.replicas > 1 {
+				t.Skip("each election takes seconds")
+			}
 			t.Parallel()
 			n := c.start(t)
 			reader := n.Read(stream, subject)

@@ -101,7 +101,12 @@ func NATSBatchCommit(sent []byte) func([]byte) bool {
 func KafkaEndTxn(sent []byte) func([]byte) bool {
 	// A request starts with its size (4 bytes), API key (2), version (2) and correlation id (4).
 	const endTxn, headerSize = 26, 12
-	if len(sent) < headerSize || int(binary.BigEndian.Uint32(sent)) != len(sent)-4 || binary.BigEndian.Uint16(sent[4:]) != endTxn {
+	if len(sent) < headerSize {
+		return nil
+	}
+	isWholeRequest := int(binary.BigEndian.Uint32(sent)) == len(sent)-4
+	apiKey := binary.BigEndian.Uint16(sent[4:])
+	if !isWholeRequest || apiKey != endTxn {
 		return nil
 	}
 	correlationID := bytes.Clone(sent[8:headerSize])
@@ -199,10 +204,13 @@ func forwardReplies(client io.Writer, broker io.Reader, losing *atomic.Pointer[l
 	var swallowed []byte
 	for chunk := range chunks(broker) {
 		if l := losing.Load(); l != nil {
-			if swallowed = append(swallowed, chunk...); l.isReply(swallowed) {
+			swallowed = append(swallowed, chunk...)
+			if l.isReply(swallowed) {
 				return true
 			}
-		} else if _, err := client.Write(chunk); err != nil {
+			continue
+		}
+		if _, err := client.Write(chunk); err != nil {
 			break
 		}
 	}

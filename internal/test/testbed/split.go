@@ -26,10 +26,12 @@ func (n *NATSServer) Split(i int) (heal func()) {
 func (k *KafkaServer) Split(i int) (heal func()) {
 	var brokers, controllers []*Proxy
 	for _, node := range k.nodes {
-		brokers, controllers = append(brokers, node.peerProxy), append(controllers, node.controllerProxy)
+		brokers = append(brokers, node.peerProxy)
+		controllers = append(controllers, node.controllerProxy)
 	}
 	isFrom := func(greeting []byte) bool { return kafkaNodeOf(greeting) == strconv.Itoa(i) }
-	healBrokers, healControllers := isolate(brokers, i, isFrom), isolate(controllers, i, isFrom)
+	healBrokers := isolate(brokers, i, isFrom)
+	healControllers := isolate(controllers, i, isFrom)
 	return func() {
 		healControllers()
 		healBrokers()

@@ -58,23 +58,28 @@ func afterAllTests(cleanup func()) {
 // Eventually waits until cond holds, and fails the test if that takes more than 90 seconds.
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
-	// A long wait polls less often, so that a starved machine is not starved further.
-	for began := time.Now(); !cond(); time.Sleep(min(pollInterval+time.Since(began)/20, 20*pollInterval)) {
-		if time.Since(began) > waitLimit {
+	began := time.Now()
+	for !cond() {
+		waited := time.Since(began)
+		if waited > waitLimit {
 			t.Fatalf("waited %s for: %s", waitLimit, what)
 		}
+		// A long wait polls less often, so that a starved machine is not starved further.
+		time.Sleep(min(pollInterval+waited/20, 20*pollInterval))
 	}
 }
 
 // retry repeats attempt until it succeeds or time runs out, and returns its last error.
 func retry(attempt func(context.Context) error) error {
-	for deadline := time.Now().Add(waitLimit); ; time.Sleep(retryInterval) {
+	deadline := time.Now().Add(waitLimit)
+	for {
 		ctx, cancel := context.WithTimeout(context.Background(), attemptTimeout)
 		err := attempt(ctx)
 		cancel()
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(retryInterval)
 	}
 }
 

@@ -40,6 +40,7 @@ func (j *judge) checkActor() {
 	if strings.HasPrefix(d.Summary, `"`) && !slices.Contains(trueNames, namesIn(d.Summary)[0]) {
 		j.fail(actorIsTrue, "the summary should name %q", trueNames[0])
 	}
+	mustKnowName := j.tape.carries(users) && !j.mayDoubt(users)
 	switch {
 	case d.Actor == nil:
 		if d.Cause == "record" && subject != "" {
@@ -51,7 +52,7 @@ func (j *judge) checkActor() {
 		if !slices.Contains(trueNames, d.Actor.Username) {
 			j.fail(actorIsTrue, "%s was %q, not %q", subject, trueNames[0], d.Actor.Username)
 		}
-	case j.tape.carries(users) && !j.mayDoubt(users):
+	case mustKnowName:
 		j.fail(lossIsNotOverstated, "%s is known to be %q", subject, trueNames[0])
 	}
 }
@@ -68,7 +69,7 @@ func (j *judge) checkBlame() {
 	}
 	for clause := range strings.SplitSeq(words, "; ") {
 		for _, match := range verb.FindAllStringSubmatch(clause, -1) {
-			if !j.recordDid(match[1], match[2], strings.Contains(clause, " from ")) {
+			if !j.recordDid(match[1], match[2], clause) {
 				subject := j.event.Subject
 				j.fail(blameIsTrue, "%q is untrue: the op turned %.500s into %.500s", match[0], j.at.before[subject], j.at.after[subject])
 			}
@@ -76,8 +77,9 @@ func (j *judge) checkBlame() {
 	}
 }
 
-// recordDid judges one verb. With namesOldValue, its clause also says what the value was before.
-func (j *judge) recordDid(verb, nextWord string, namesOldValue bool) bool {
+// recordDid judges one verb of a clause.
+func (j *judge) recordDid(verb, nextWord, clause string) bool {
+	namesOldValue := strings.Contains(clause, " from ")
 	d := &j.event.Data
 	before, after := j.at.before[j.event.Subject], j.at.after[j.event.Subject]
 	altered := func(name string) bool {
@@ -101,7 +103,9 @@ func (j *judge) recordDid(verb, nextWord string, namesOldValue bool) bool {
 	case "created":
 		return !aboutThisEntity || before == nil
 	case "deleted":
-		return !aboutThisEntity || after == nil && before != nil && (d.Cause == "record" || sameEntity(d.Before, before))
+		went := before != nil && after == nil
+		wasThisOne := d.Cause == "record" || sameEntity(d.Before, before)
+		return !aboutThisEntity || went && wasThisOne
 	}
 	switch {
 	case j.at.record.Kind == "user_password_changed":

@@ -21,7 +21,8 @@ func (j *judge) checkExact() {
 
 // checkListed is for what a snapshot shows. Its before is the last that was known, which the consumer checks.
 func (j *judge) checkListed() {
-	d, subject := &j.event.Data, j.event.Subject
+	d := &j.event.Data
+	subject := j.event.Subject
 	if actual := j.at.after[subject]; !equal(d.After, actual) {
 		j.fail(exactIsTrue, "the snapshot's op has %s", actual)
 	}
@@ -31,7 +32,8 @@ func (j *judge) checkListed() {
 }
 
 func (j *judge) checkItems() {
-	d, subject := &j.event.Data, j.event.Subject
+	d := &j.event.Data
+	subject := j.event.Subject
 	before, after := j.at.before[subject], j.at.after[subject]
 	if d.Cause == "record" && (subject != j.at.record.Subject || !bytes.Equal(d.Record, j.at.record.Raw)) {
 		j.fail(exactIsTrue, "the record is %s", j.at.record.Raw)
@@ -56,7 +58,8 @@ func (j *judge) checkItems() {
 }
 
 func (j *judge) checkNames() {
-	d, subject := &j.event.Data, j.event.Subject
+	d := &j.event.Data
+	subject := j.event.Subject
 	before, after := j.at.before.namesOf(subject), j.at.after.namesOf(subject)
 	names := after
 	if d.Action == "deleted" {

@@ -82,7 +82,8 @@ func (j *judge) checkScope() {
 	if !j.scope.byName() {
 		return
 	}
-	d, subject := &j.event.Data, j.event.Subject
+	d := &j.event.Data
+	subject := j.event.Subject
 
 	// To take back what was sent earlier shows nothing new.
 	withdraws := d.Action == "deleted" && d.Cause != "record" && d.Actor == nil && j.held[subject] != nil
