@@ -120,7 +120,8 @@ func choose(name, preset string, known ...string) *choice {
 }
 
 func (c *choice) Set(list string) error {
-	if c.chosen = strings.Split(list, ","); list == "all" {
+	c.chosen = strings.Split(list, ",")
+	if list == "all" {
 		c.chosen = c.known
 	}
 	for _, word := range c.chosen {

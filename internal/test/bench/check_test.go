@@ -30,7 +30,8 @@ func changesCheck(want []event.Event) func(i int, body []byte) error {
 		if err != nil {
 			return err
 		}
-		if got.Epoch = want[i].Epoch; !reflect.DeepEqual(jsonValue(got.Encode()), jsonValue(want[i].Encode())) {
+		got.Epoch = want[i].Epoch
+		if !reflect.DeepEqual(jsonValue(got.Encode()), jsonValue(want[i].Encode())) {
 			return fmt.Errorf("it is %s, not %s", body, want[i].Encode())
 		}
 		return nil

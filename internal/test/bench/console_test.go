@@ -16,7 +16,13 @@ import (
 
 // console times delivery and a probe, alone and while more questions are asked than the bridge will answer at once.
 func (r rig) console(t *testing.T, results *table) {
-	const token, askers, alone, asked, probeRow = "look", 6, "alone", "questioned", "/readyz, p99 ms"
+	const (
+		token    = "look"
+		askers   = 6
+		alone    = "alone"
+		asked    = "questioned"
+		probeRow = "/readyz, p99 ms"
+	)
 	if !contenders.has(bridge) {
 		return
 	}

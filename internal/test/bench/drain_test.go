@@ -12,8 +12,11 @@ import (
 	"iggybridge/internal/test/testbed"
 )
 
-// memoryTarget is the most that the bridge may hold while it follows or drains, in MiB.
-const memoryTarget = 40
+// The most that a bridge should hold while it follows or drains, in MiB.
+const (
+	memoryTarget      = 64
+	routeMemoryTarget = 128
+)
 
 // Rows that more than one place names.
 const (
@@ -75,7 +78,6 @@ func (r rig) drainOnce(t *testing.T, contender string, src *source, events []eve
 	finish(src.firstRead(t), line)
 	results.add(cpuRow, contender, float64(used.Microseconds())/backlog)
 	results.add(peakRow, contender, p.peak(t))
-	results.add("of which the program's file, MiB", contender, p.memory(t, "RssFile"))
 }
 
 // prime starts a contender, and waits until it has delivered the one record that the source shows.

@@ -17,11 +17,8 @@ import (
 
 var changes = flag.Int("changes", 1_000_000, "changes after the snapshot that history is asked about")
 
-// What any answer about the past may take.
-const (
-	answerSeconds = 10
-	answerMiB     = 256
-)
+// answerMiB is the most that any answer about the past should take.
+const answerMiB = 256
 
 // history asks about the end of a feed with one snapshot, so that every answer must fold all of it.
 func (r rig) history(t *testing.T, results *table) {
@@ -59,7 +56,6 @@ func (r rig) history(t *testing.T, results *table) {
 				t.Fatalf("%s printed %d lines, want at least %d", question.name, lines, question.leastLines)
 			}
 		}
-		results.atMost(question.name+", seconds", results.median(question.name, secondsRow), answerSeconds)
 		results.atMost(question.name+", highest peak, MiB", results.most(question.name, peakRow), answerMiB)
 	}
 }

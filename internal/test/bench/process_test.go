@@ -69,7 +69,8 @@ func start(t *testing.T, cmd *exec.Cmd) (kill func()) {
 		_ = cmd.Wait()
 	})
 	t.Cleanup(func() {
-		if kill(); t.Failed() {
+		kill()
+		if t.Failed() {
 			t.Logf("end of the log of %s:\n%s", cmd, log.Bytes()[max(0, log.Len()-1000):])
 		}
 	})

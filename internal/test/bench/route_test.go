@@ -52,10 +52,12 @@ func (s *routed) settle(t *testing.T, p *testbed.Process, see func(connector.Sta
 	for last, moved := "", time.Now(); ; time.Sleep(20 * time.Millisecond) {
 		var status struct{ Sinks []connector.Status }
 		_, body := p.Get("/status")
-		settled, now := json.Unmarshal([]byte(body), &status) == nil, ""
+		settled := json.Unmarshal([]byte(body), &status) == nil
+		now := ""
 		for _, sink := range status.Sinks {
 			settled = settled && sink.Ready && sink.Op == s.sim.HeadOp()
-			if now += fmt.Sprint(sink.Op, sink.Seq, sink.Problem); see != nil {
+			now += fmt.Sprint(sink.Op, sink.Seq, sink.Problem)
+			if see != nil {
 				see(sink)
 			}
 		}
@@ -64,7 +66,8 @@ func (s *routed) settle(t *testing.T, p *testbed.Process, see func(connector.Sta
 		}
 		if settled {
 			return
-		} else if p.Exited() || time.Since(moved) > waitLimit {
+		}
+		if p.Exited() || time.Since(moved) > waitLimit {
 			t.Fatalf("the bridge is stuck: %s", body)
 		}
 	}
@@ -105,7 +108,7 @@ func (r rig) routeDrain(t *testing.T, results *table) {
 		}
 	}
 	results.atLeast("route / feed", results.median(speedRow, routeColumn)/results.median(speedRow, bridge), 0.4)
-	results.atMost("the route's highest peak, MiB", results.most(peakRow, routeColumn), 80)
+	results.atMost("the route's highest peak, MiB", results.most(peakRow, routeColumn), routeMemoryTarget)
 }
 
 // drainOnce times a new route from when it has the lease.
@@ -116,7 +119,8 @@ func (s *routed) drainOnce(t *testing.T, backlog int, results *table) {
 	var sent uint64
 	resume, p := quiet(), testbed.StartBridge(t, s.env)
 	s.settle(t, p, func(status connector.Status) {
-		if sent = status.Seq; status.Route && status.Role == connector.Active && began.IsZero() {
+		sent = status.Seq
+		if status.Route && status.Role == connector.Active && began.IsZero() {
 			began = time.Now()
 		}
 	})

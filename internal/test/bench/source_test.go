@@ -115,7 +115,8 @@ func (s *source) page(query string) (p page, err error) {
 		if p, err = s.record(key); err != nil {
 			return p, err
 		}
-		if s.pages[key] = p; !p.empty {
+		s.pages[key] = p
+		if !p.empty {
 			s.recorded++
 		}
 	}
