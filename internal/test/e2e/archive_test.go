@@ -98,7 +98,8 @@ func (k *kafkaBroker) archive(to *archive) {
 		client := k.Client(kgo.ConsumeTopics(k.topic+suffix), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords())
 		for next := int64(0); next < end.Offset; {
 			for _, r := range client.PollFetches(k.t.Context()).Records() {
-				if next = r.Offset + 1; r.Attrs.IsControl() {
+				next = r.Offset + 1
+				if r.Attrs.IsControl() {
 					continue
 				}
 				m := archivedMessage{Offset: r.Offset, Key: string(r.Key), Value: string(r.Value), Headers: map[string]string{}}

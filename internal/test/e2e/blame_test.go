@@ -30,7 +30,7 @@ func TestALostGrantFiresItsAlertAndIsNotBlamedOnTheNextActor(t *testing.T) {
 		if alert.Data.Exact || strings.Contains(alert.Data.Summary, "granted") {
 			t.Errorf("%s is sure of who granted what: %s", teller, alert.Data.Summary)
 		}
-		wantMentions(t, alert.Data.Summary, "mallory")
+		testbed.MustHold(t, alert.Data.Summary, "mallory")
 	}
 }
 

@@ -122,7 +122,7 @@ func TestOversizeEventHoldsTheSinkUntilTheLimitIsRaised(t *testing.T) {
 		began := time.Now()
 		b := r.start(nil)
 		status := b.awaitTrouble(connector.CauseTooLarge, 2)
-		wantMentions(t, status.Problem, "stream_updated", "100000", "raise")
+		testbed.MustHold(t, status.Problem, "stream_updated", "100000", "raise")
 		if tries, took := status.Errors[connector.CauseTooLarge], time.Since(began); float64(tries) > 2+10*took.Seconds() {
 			t.Errorf("the event was offered %d times in %s", tries, took)
 		}

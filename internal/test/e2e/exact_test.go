@@ -2,29 +2,12 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
-	"sync"
 	"testing"
 
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
-
-// withholdState keeps every listing of Iggy's state waiting until release, so that a loss stays unmended.
-func (s *scene) withholdState() (release func()) {
-	released := make(chan struct{})
-	s.sim.Node(0).Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-		if r.URL.Query().Get("from") == "current" {
-			select {
-			case <-released:
-			case <-r.Context().Done():
-			}
-		}
-		return false
-	})
-	return sync.OnceFunc(func() { close(released) })
-}
 
 func TestResourcesStayExactWhenOnlySessionsWereLost(t *testing.T) {
 	t.Parallel()
@@ -46,15 +29,15 @@ func TestResourcesStayExactWhenOnlySessionsWereLost(t *testing.T) {
 			inTheLoss := fmt.Sprint(s.sim.HeadOp())
 			s.sim.As(ann).CreateTopic(shop, "orders", 1)
 			s.evictSessions()
-			release := s.withholdState()
+			release := s.holdListings()
 			s.running = s.start(nil)
 			all.await("the rescued topic", func(sent tales) bool { return len(sent.ofKind("topic_created")) > 0 })
 
-			wantMentions(t, s.ask("access", "shop"), "ann")
-			wantMentions(t, s.ask("show", "shop"), "orders")
+			testbed.MustHold(t, s.ask("access", "shop"), "ann")
+			testbed.MustHold(t, s.ask("show", "shop"), "orders")
 			release()
 			s.awaitSynced(2)
-			wantMentions(t, s.ask("access", "shop", "--op", inTheLoss), "ann")
+			testbed.MustHold(t, s.ask("access", "shop", "--op", inTheLoss), "ann")
 
 			for teller, told := range s.tellers(all) {
 				if inexact := told.where(func(e tale) bool { return e.Data.Kind != "" && !e.Data.Exact }); len(inexact) > 0 {
@@ -88,9 +71,9 @@ func TestAFeedThatBeginsAtTheFirstOpNeedsNoSnapshot(t *testing.T) {
 	wantAnswers := func(when string) {
 		t.Helper()
 		wantHistory("log "+when, s.log())
-		wantMentions(t, s.ask("show"), "store")
-		wantMentions(t, s.ask("access", "store"), "ann")
-		wantMentions(t, s.ask("show", "--op", beforeRename), "shop")
+		testbed.MustHold(t, s.ask("show"), "store")
+		testbed.MustHold(t, s.ask("access", "store"), "ann")
+		testbed.MustHold(t, s.ask("show", "--op", beforeRename), "shop")
 	}
 
 	s.open()

@@ -190,7 +190,7 @@ func (s *suite) longRebuild() {
 	completed := len(s.target.feed.rebuilds())
 	s.sim.Populate(200)
 	s.eachNode(func(n *iggytest.Node) { n.SetCapacity(roomy, smallRing) })
-	begun, release := s.holdListings()
+	begun, release := s.slowListings()
 	s.askHolderToRebuild()
 	testbed.Eventually(s.t, "the listing to begin", begun)
 	s.wrapRings()()

@@ -44,7 +44,8 @@ type feed struct {
 // scan notes the markers that have arrived since the last call.
 func (f *feed) scan() *feed {
 	for _, m := range f.Messages()[f.scanned:] {
-		if f.scanned++; !bytes.Contains(m.Value, []byte(".rebuild.")) {
+		f.scanned++
+		if !bytes.Contains(m.Value, []byte(".rebuild.")) {
 			continue
 		}
 		if e := open(m.Value); e.Type == typeStarted {

@@ -7,6 +7,7 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/internal/test/testbed"
 )
 
 func TestFileCheckpointLosesNothingThroughKills(t *testing.T) {
@@ -65,7 +66,7 @@ func TestCheckpointThatCannotBeSavedIsNamedAndRetried(t *testing.T) {
 	// Unlike a read-only folder, this stops root too.
 	must(t, os.Mkdir(path+".next", 0o700))
 	r.sim.Churn(20)
-	wantMentions(t, r.start(nil).awaitTrouble(connector.CauseSink, 2).Problem, "nats.json", "writable")
+	testbed.MustHold(t, r.start(nil).awaitTrouble(connector.CauseSink, 2).Problem, "nats.json", "writable")
 	must(t, os.Remove(path+".next"))
 	r.verify("initial")
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"iggybridge/connector"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
@@ -22,15 +21,7 @@ var recordAs = flag.String("record", "", "write what this version stores to a ne
 
 func TestWhatEveryReleaseStoredIsResumed(t *testing.T) {
 	t.Parallel()
-	releases, err := filepath.Glob("testdata/version*")
-	if *recordAs != "" {
-		releases = []string{filepath.Join("testdata", *recordAs)}
-		err = os.MkdirAll(releases[0], 0o750)
-	}
-	if must(t, err); len(releases) == 0 {
-		t.Fatal("there is nothing to resume")
-	}
-	for _, release := range releases {
+	for _, release := range archiveFolders(t, "version*", *recordAs) {
 		for _, mode := range []string{"broker", "file"} {
 			t.Run(filepath.Base(release)+"/"+mode, func(t *testing.T) {
 				on(t, bothBrokers, func(t *testing.T, b broker) {
@@ -40,6 +31,21 @@ func TestWhatEveryReleaseStoredIsResumed(t *testing.T) {
 			})
 		}
 	}
+}
+
+// archiveFolders returns those under testdata that match a pattern or, while one is recorded, only that new one.
+func archiveFolders(t *testing.T, pattern, recording string) []string {
+	if recording != "" {
+		folder := filepath.Join("testdata", recording)
+		must(t, os.MkdirAll(folder, 0o750))
+		return []string{folder}
+	}
+	folders, err := filepath.Glob(filepath.Join("testdata", pattern))
+	must(t, err)
+	if len(folders) == 0 {
+		t.Fatal("there is nothing to resume")
+	}
+	return folders
 }
 
 func resume(t *testing.T, b broker, mode, path string) {
@@ -153,7 +159,7 @@ func record(r *rig, b broker, folder, path string) {
 	r.sim.CreateUser("archived")
 	state{b.readState()}.verify(r.t, r.sim)
 	r.verify("initial")
-	running.await("to commit everything", func(s connector.Status) bool { return s.Op == r.sim.HeadOp() })
+	r.awaitCommitted(running)
 	running.stop()
 
 	stored := archive{Files: map[string]string{}}

@@ -38,7 +38,7 @@ func TestGrantsThatGoWithAStreamOrTopicAreRevokedByName(t *testing.T) {
 					if !slices.Equal(e.Data.Revoked, want) {
 						t.Errorf("%s revokes %+v, want %+v", teller, e.Data.Revoked, want)
 					}
-					wantMentions(t, e.Data.Summary, `topic "orders"`, `stream "shop"`)
+					testbed.MustHold(t, e.Data.Summary, `topic "orders"`, `stream "shop"`)
 				}
 			}
 		})
@@ -79,6 +79,6 @@ func TestAnEventOfThousandsOfGrantsArrivesWithFieldsOmitted(t *testing.T) {
 	if e.Data.Record != nil || e.Data.Changes != nil || e.Data.Granted != nil {
 		t.Error("the event has a field that it calls omitted")
 	}
-	wantMentions(t, string(e.Data.After), `"1499"`)
-	wantMentions(t, e.Data.Summary, "granted", `"ann"`)
+	testbed.MustHold(t, string(e.Data.After), `"1499"`)
+	testbed.MustHold(t, e.Data.Summary, "granted", `"ann"`)
 }

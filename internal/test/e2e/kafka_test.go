@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,13 +61,9 @@ func TestOAuthLosesNothingThroughRenewalsAndOutages(t *testing.T) {
 	r.progress()
 	stopLoad()
 	r.verify("initial")
-	route, err := k.Read("iggy.route.audit"), promise.ErrBehind
-	testbed.Eventually(t, "the route to catch up", func() bool {
-		err = promise.Route{}.Check(route.Values(), r.sim)
-		return !errors.Is(err, promise.ErrBehind)
-	})
-	must(t, err)
-	if b.stop(); strings.Contains(b.Stderr(), "wrong credentials") {
+	r.awaitPromise(promise.Route{}, k.Read("iggy.route.audit").Values)
+	b.stop()
+	if strings.Contains(b.Stderr(), "wrong credentials") {
 		t.Error("it used a token that had expired, or took an outage for a refusal")
 	}
 

@@ -22,8 +22,8 @@ func (s *scene) wantMended(route *sceneRoute, reason string) {
 	if got, want := s.feed.rebuilds(), []string{"initial", "requested"}; !slices.Equal(got, want) {
 		s.t.Errorf("the feed was rebuilt for %v, want %v", got, want)
 	}
-	wantMentions(s.t, s.ask("show"), "shop")
-	wantMentions(s.t, s.ask("access", "shop"), iggytest.Username)
+	testbed.MustHold(s.t, s.ask("show"), "shop")
+	testbed.MustHold(s.t, s.ask("access", "shop"), iggytest.Username)
 	s.running.awaitRoute(route.name, "to be ready", routeIsReady)
 }
 
@@ -48,7 +48,7 @@ func TestASnapshotFollowsAnUnknownRecordInABridgeWithoutRoutes(t *testing.T) {
 
 	s.appendUnknownRecord()
 	s.awaitSnapshots(2)
-	wantMentions(t, s.ask("show"), "shop")
+	testbed.MustHold(t, s.ask("show"), "shop")
 }
 
 // makeHole has a bridge without routes publish the stream "shop", and takes that event out of the middle of the feed.
@@ -59,7 +59,7 @@ func (s *scene) makeHole() bridge {
 	writer := s.start(testbed.Env{"BRIDGE_ROUTES": ""})
 	s.sim.CreateStream("shop")
 	s.sim.CreateUser("ann")
-	writer.await("to commit everything", func(status connector.Status) bool { return status.Op == s.sim.HeadOp() })
+	s.awaitCommitted(writer)
 
 	stream, err := s.broker.(*natsBroker).JetStream().Stream(s.t.Context(), natsStream)
 	must(s.t, err)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -15,6 +14,7 @@ import (
 )
 
 func TestEachReleaseAndThisOneTakeOverFromEachOther(t *testing.T) {
+	t.Parallel()
 	for _, released := range testbed.ReleasedBinaries(t) {
 		t.Run(filepath.Base(released), func(t *testing.T) {
 			takeTurns(t, [2]string{released, testbed.Binary(t)})
@@ -44,7 +44,8 @@ func takeTurns(t *testing.T, binaries [2]string) {
 			leave(holder)
 			holder = successor
 			awaitRole(holder, connector.Active)
-			if r.progress(); turn < 2 { // so that each also goes on from the other's snapshot
+			r.progress()
+			if turn < 2 { // so that each also goes on from the other's snapshot
 				holder.requestRebuild()
 				rebuilds = append(rebuilds, "requested")
 				testbed.Eventually(t, "the rebuild", func() bool { return len(r.feed.rebuilds()) >= len(rebuilds) })
@@ -169,18 +170,3 @@ func (r *routedRig) awaitLastRecord() {
 
 // changeOnceMore gives both routes an event, so that neither seems to have caught up before it has read all that came earlier.
 func (r *routedRig) changeOnceMore() { r.sim.CreateStream("sales-last") }
-
-// refuseListings keeps every bridge from taking a snapshot, until allow is called.
-func (s *site) refuseListings() (allow func()) {
-	s.eachNode(func(n *iggytest.Node) {
-		n.Intercept(func(w http.ResponseWriter, r *http.Request) bool {
-			if r.URL.Query().Get("from") != "current" {
-				return false
-			}
-			return iggytest.Busy(w, r)
-		})
-	})
-	return func() {
-		s.eachNode(func(n *iggytest.Node) { n.Intercept(nil) })
-	}
-}

@@ -7,9 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,18 +18,31 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// These tests mostly wait, so more can run at once than there are cores. The command line overrides this.
-	parallel := "8"
-	if os.Getenv("KAFKA_LIBS") != "" {
-		parallel = "3" // each may start a JVM
-	}
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		parallel = "2" // the simulator and the brokers in this process are then too slow to share a core
-	}
-	if err := flag.Set("test.parallel", parallel); err != nil {
-		panic(err)
+	setFlag("test.parallel", parallelTests()) // before the command line is read, which overrides it
+	flag.Parse()
+	if testing.Short() && flag.Lookup("test.run").Value.String() == "" {
+		setFlag("test.run", "^TestSmoke")
 	}
 	testbed.Main(m)
+}
+
+func setFlag(name, value string) {
+	if err := flag.Set(name, value); err != nil {
+		panic(err)
+	}
+}
+
+// parallelTests is more than there are cores, since these tests mostly wait.
+func parallelTests() string {
+	build, ok := debug.ReadBuildInfo()
+	detectsRaces := ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	if detectsRaces {
+		return "2" // the simulator and the brokers in this process are then too slow to share a core
+	}
+	if os.Getenv("KAFKA_LIBS") != "" {
+		return "3" // each may start a JVM
+	}
+	return "8"
 }
 
 const adminToken = "rebuild-please"
@@ -50,9 +61,15 @@ type site struct {
 	env testbed.Env
 }
 
+// newSite has an Iggy with some random history.
 func newSite(t *testing.T, opts iggytest.Options) *site {
+	s := newEmptySite(t, opts)
+	s.sim.Churn(100)
+	return s
+}
+
+func newEmptySite(t *testing.T, opts iggytest.Options) *site {
 	sim, env := testbed.Iggy(t, opts)
-	sim.Churn(100)
 	return &site{t, sim, env.With(testbed.Env{"BRIDGE_ADMIN_TOKEN": adminToken, "BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": "1s"})}
 }
 
@@ -60,6 +77,12 @@ func newSite(t *testing.T, opts iggytest.Options) *site {
 func (s *site) start(changes testbed.Env) bridge {
 	s.t.Helper()
 	return bridge{testbed.StartBridge(s.t, s.env.With(changes)), s.t}
+}
+
+// awaitCommitted returns once one of the bridge's sinks has committed Iggy's last op.
+func (s *site) awaitCommitted(b bridge) {
+	s.t.Helper()
+	b.await("to commit everything", func(status connector.Status) bool { return status.Op == s.sim.HeadOp() })
 }
 
 // load keeps the simulator changing, by 150 ops a second, until stop has returned.
@@ -70,9 +93,11 @@ func (s *site) repeat(change func()) (stop func()) {
 	done := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {
-		for tick := time.Tick(20 * time.Millisecond); ; change() {
+		tick := time.Tick(20 * time.Millisecond)
+		for {
 			select {
 			case <-tick:
+				change()
 			case <-done:
 				return
 			}
@@ -124,23 +149,6 @@ func (s *site) wrapRings() (stop func()) {
 	return stop
 }
 
-// holdListings makes each page of the state hold one item and take 50 ms, until release. begun reports whether a listing has met that.
-func (s *site) holdListings() (begun func() bool, release func()) {
-	var met atomic.Bool
-	s.eachNode(func(n *iggytest.Node) {
-		n.Intercept(func(_ http.ResponseWriter, r *http.Request) bool {
-			if q := r.URL.Query(); q.Get("from") == "current" {
-				met.Store(true)
-				q.Set("limit", "1")
-				r.URL.RawQuery = q.Encode()
-				time.Sleep(50 * time.Millisecond)
-			}
-			return false
-		})
-	})
-	return met.Load, func() { s.eachNode(func(n *iggytest.Node) { n.Intercept(nil) }) }
-}
-
 // expireActivity drops activity records that no bridge has read. Resource records remain to be rescued.
 func (s *site) expireActivity() {
 	s.unseen(func() {
@@ -167,10 +175,14 @@ type rig struct {
 }
 
 func newRig(t *testing.T, b broker, opts iggytest.Options) *rig {
-	r := &rig{site: newSite(t, opts), feed: &feed{Reader: b.readEvents()}}
+	return newSite(t, opts).feeding(b)
+}
+
+// feeding gives the site's bridges the broker's events sink.
+func (s *site) feeding(b broker) *rig {
 	events, _ := b.sinks()
-	r.env = r.env.With(b.env()).With(testbed.Env{"BRIDGE_SINKS": events})
-	return r
+	s.env = s.env.With(b.env()).With(testbed.Env{"BRIDGE_SINKS": events})
+	return &rig{site: s, feed: &feed{Reader: b.readEvents()}}
 }
 
 // useFile keeps the checkpoint in a file, and so allows repeats.
@@ -201,7 +213,7 @@ func (r *rig) begin() bridge {
 	r.verify("initial")
 	r.sim.Churn(20)
 	r.verify("initial")
-	b.await("to commit everything", func(s connector.Status) bool { return s.Op == r.sim.HeadOp() })
+	r.awaitCommitted(b)
 	return b
 }
 
@@ -293,14 +305,5 @@ func (b bridge) wantRefusal(mentions ...string) {
 	if code := b.Wait(); code != 1 {
 		b.t.Fatalf("the bridge exited with %d, want 1", code)
 	}
-	wantMentions(b.t, b.Stderr(), mentions...)
-}
-
-func wantMentions(t *testing.T, text string, mentions ...string) {
-	t.Helper()
-	for _, mention := range mentions {
-		if !strings.Contains(text, mention) {
-			t.Errorf("no mention of %q in: %s", mention, text)
-		}
-	}
+	testbed.MustHold(b.t, b.Stderr(), mentions...)
 }

@@ -28,15 +28,7 @@ type routeArchive struct {
 
 func TestWhatEveryReleasesRoutesStoredIsResumed(t *testing.T) {
 	t.Parallel()
-	releases, err := filepath.Glob("testdata/routes*")
-	if *recordRoutesAs != "" {
-		releases = []string{filepath.Join("testdata", *recordRoutesAs)}
-		err = os.MkdirAll(releases[0], 0o750)
-	}
-	if must(t, err); len(releases) == 0 {
-		t.Fatal("there is nothing to resume")
-	}
-	for _, release := range releases {
+	for _, release := range archiveFolders(t, "routes*", *recordRoutesAs) {
 		t.Run(filepath.Base(release), func(t *testing.T) {
 			on(t, bothBrokers, func(t *testing.T, b broker) {
 				events, _ := b.sinks()
@@ -102,7 +94,7 @@ func resumeRoutes(t *testing.T, b broker, path string) {
 	}
 	testbed.Eventually(t, "the delete to be printed", func() bool { return strings.Count(running.Stdout(), "\n") >= 2 })
 	for _, sent := range []string{string(hook.received()[1]), strings.Split(running.Stdout(), "\n")[1]} {
-		wantMentions(t, sent, `deleted topic \"archived\" of stream \"kept\"`)
+		testbed.MustHold(t, sent, `deleted topic \"archived\" of stream \"kept\"`)
 	}
 }
 

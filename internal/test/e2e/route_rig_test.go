@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -46,41 +45,58 @@ func (s *site) withBrokerRoute(b broker, name string, settings testbed.Env) func
 	return b.(*natsBroker).Read("IGGY_ROUTE_"+strings.ToUpper(name), "iggy.route."+name+".>").Values
 }
 
-// A routeReceiver is a webhook that keeps the requests which it acknowledges.
-type routeReceiver struct {
-	url string
-	// refusal, unless it is zero, is the status with which it answers.
-	refusal atomic.Int64
-
+// An inbox holds the events that a webhook has stored.
+type inbox struct {
 	mu     sync.Mutex
-	bodies [][]byte
+	events [][]byte
 }
 
-func (s *site) withWebhookRoute(b broker, name string, settings testbed.Env) *routeReceiver {
-	hook := new(routeReceiver)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if body, err := io.ReadAll(r.Body); hook.refusal.Load() != 0 {
-			w.WriteHeader(int(hook.refusal.Load()))
-		} else if err == nil {
-			hook.mu.Lock()
-			defer hook.mu.Unlock()
-			hook.bodies = append(hook.bodies, body)
-		}
-	}))
-	s.t.Cleanup(server.Close)
-	hook.url = server.URL + "/services/hunter2"
-	s.withRoute(b, name, settings.With(testbed.Env{"TO": hook.url}))
+func (in *inbox) add(event []byte) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.events = append(in.events, event)
+}
+
+func (in *inbox) received() [][]byte {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Clip(in.events)
+}
+
+// A webhook keeps the requests that it acknowledges.
+type webhook struct {
+	inbox
+	// refusal, unless it is zero, is the status with which it answers.
+	refusal atomic.Int64
+}
+
+func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if status := h.refusal.Load(); status != 0 {
+		w.WriteHeader(int(status))
+		return
+	}
+	if err == nil {
+		h.inbox.add(body)
+	}
+}
+
+func (s *site) withWebhookRoute(b broker, name string, settings testbed.Env) *webhook {
+	hook := new(webhook)
+	s.withRouteTo(hook, b, name, settings)
 	return hook
 }
 
-func (h *routeReceiver) received() [][]byte {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return slices.Clone(h.bodies)
+// withRouteTo adds a route that posts to a receiver, at a path that no output may show.
+func (s *site) withRouteTo(receiver http.Handler, b broker, name string, settings testbed.Env) {
+	server := httptest.NewServer(receiver)
+	s.t.Cleanup(server.Close)
+	s.withRoute(b, name, settings.With(testbed.Env{"TO": server.URL + "/services/hunter2"}))
 }
 
-// awaitPromise waits until a route has caught up, and fails as soon as it has broken its promise.
-func (s *site) awaitPromise(route promise.Route, events func() [][]byte) {
+// awaitPromise waits until a route has caught up with a simulator at rest, and fails as soon as it has broken its promise.
+// It returns the number of events that it judged.
+func (s *site) awaitPromise(route promise.Route, events func() [][]byte) int {
 	s.t.Helper()
 	var err error
 	defer func() {
@@ -92,7 +108,8 @@ func (s *site) awaitPromise(route promise.Route, events func() [][]byte) {
 	testbed.Eventually(s.t, "a route to catch up", func() bool {
 		sent := events()
 		resting := len(sent) == polled
-		if polled = len(sent); !resting || polled == judged {
+		polled = len(sent)
+		if !resting || polled == judged {
 			return false // judging is too slow for every poll
 		}
 		judged = polled
@@ -101,6 +118,7 @@ func (s *site) awaitPromise(route promise.Route, events func() [][]byte) {
 		}
 		return err == nil
 	})
+	return judged
 }
 
 // awaitRoute returns the status of a route once it meets cond.
@@ -111,17 +129,12 @@ func (b bridge) awaitRoute(name, what string, cond func(connector.Status) bool) 
 
 // routeGaps lists the reason of each gap, with a "!" if it calls for a resync.
 func routeGaps(t *testing.T, events [][]byte) (reasons []string) {
-	for _, body := range events {
-		var e struct {
-			Type string
-			Data struct {
-				Reason string
-				Resync bool
-			}
+	for _, gap := range readTales(t, events).ofType("gap") {
+		reason := gap.Data.Reason
+		if gap.Data.Resync {
+			reason += "!"
 		}
-		if must(t, json.Unmarshal(body, &e)); e.Type == "iggy.entity.gap" {
-			reasons = append(reasons, e.Data.Reason+map[bool]string{true: "!"}[e.Data.Resync])
-		}
+		reasons = append(reasons, reason)
 	}
 	return slices.Compact(reasons) // a webhook may be sent one twice
 }

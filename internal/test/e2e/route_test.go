@@ -57,7 +57,7 @@ func TestARouteOutlastsIggysRingsButNotTheFeedsRetention(t *testing.T) {
 			r.sim.Churn(50)
 			r.sim.ChurnActivity(1)
 			r.sim.ChurnResources(1)
-			running.await("to commit everything", func(s connector.Status) bool { return s.Op == r.sim.HeadOp() })
+			r.awaitCommitted(running)
 			running.stop()
 			r.evict(1, 1)
 			running = r.start(nil)
@@ -109,7 +109,7 @@ func TestARouteThatIsHeldOrStoppedHoldsNothingElseBack(t *testing.T) {
 	running := r.start(testbed.Env{"BRIDGE_START": "latest"})
 
 	problem := running.awaitRoute("held", "to be held", func(s connector.Status) bool { return !s.Ready && s.Errors[connector.CauseSink] > 0 }).Problem
-	wantMentions(t, problem, "418", "iggy.entity.streams.created")
+	testbed.MustHold(t, problem, "418", "iggy.entity.streams.created")
 	for _, name := range []string{"gone", "unfit"} {
 		running.awaitRoute(name, "to stop", func(s connector.Status) bool { return s.Role == connector.Stopped })
 	}
@@ -123,7 +123,7 @@ func TestARouteThatIsHeldOrStoppedHoldsNothingElseBack(t *testing.T) {
 
 	_, status := running.Get("/status")
 	_, metrics := running.Get("/metrics")
-	wantMentions(t, metrics, `iggybridge_ready{sink="gone",source="/iggy"} 0`, `iggybridge_events_total{kind="gap",sink="held",source="/iggy"} 0`,
+	testbed.MustHold(t, metrics, `iggybridge_ready{sink="gone",source="/iggy"} 0`, `iggybridge_events_total{kind="gap",sink="held",source="/iggy"} 0`,
 		`iggybridge_errors_total{cause="where",sink="held",source="/iggy"} 0`, `iggybridge_lag_seconds{sink="printed"`)
 	if strings.Contains(status+metrics+running.Stderr(), "hunter2") {
 		t.Error("a webhook's path was shown")
@@ -143,19 +143,19 @@ func TestTheCommandsKnowRoutes(t *testing.T) {
 			}
 			return p.Stdout()
 		}
-		wantMentions(t, command(0, nil, "check"), "team_a: read the feed", "hook: connect to 127.0.0.1", "hook: checkpoint")
+		testbed.MustHold(t, command(0, nil, "check"), "team_a: read the feed", "hook: connect to 127.0.0.1", "hook: checkpoint")
 
 		running := r.start(nil)
 		running.awaitRoute("hook", "to be ready", routeIsReady)
 		running.awaitRoute("team_a", "to be ready", routeIsReady)
 		stream := r.sim.CreateStream("team-a\n")
 		r.awaitPromise(promise.Route{Streams: []string{"team-a*"}}, team)
-		wantMentions(t, command(0, nil, "verify", "team_a"), "equal to the server", "1 entities")
+		testbed.MustHold(t, command(0, nil, "verify", "team_a"), "equal to the server", "1 entities")
 		tail := testbed.StartBridge(t, r.env, "tail", "team_a")
 		testbed.Eventually(t, "tail to print a summary", func() bool { return strings.Contains(tail.Stdout(), `Z "iggy" created stream "team-a\n"`+"\n") })
 		testbed.Eventually(t, "the webhook to get the change", func() bool { return len(hook.received()) == 1 })
 		running.stop()
-		wantMentions(t, command(0, nil, "checkpoint", "team_a"), "position  op ", "streams   team-a*", "after the snapshot at offset")
+		testbed.MustHold(t, command(0, nil, "checkpoint", "team_a"), "position  op ", "streams   team-a*", "after the snapshot at offset")
 
 		r.sim.CreateTopic(stream, "unseen", 1)
 		command(0, nil, "checkpoint", "reset", "team_a", "--yes")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"iggybridge/internal/test/testbed"
 	"iggybridge/internal/test/vectors"
 )
 
@@ -51,7 +52,7 @@ func (s samples) tell(t *testing.T, b broker, items, records []json.RawMessage) 
 			t.Errorf("the summary of %s is not one line: %q", e.Data.Kind, summary)
 		}
 		if e.Data.Kind != "consumer_group_partition_handed_over" { // which the text need not show
-			wantMentions(t, text, summary)
+			testbed.MustHold(t, text, summary)
 		}
 	}
 	return told
@@ -104,7 +105,7 @@ func TestIggysOwnRecordsAreToldByName(t *testing.T) {
 				// The samples close a deleted user's session in a later op, which no server does.
 				isOrphan := e.Data.Kind == "session_closed" && len(story.items) > 0
 				if !isOrphan {
-					wantMentions(t, e.Data.Summary, `"telemetry`) // the stream's name begins so, and the user's too
+					testbed.MustHold(t, e.Data.Summary, `"telemetry`) // the stream's name begins so, and the user's too
 				}
 			}
 		})

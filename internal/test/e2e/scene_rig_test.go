@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,12 +21,9 @@ type scene struct {
 }
 
 func newScene(t *testing.T, b broker) *scene {
-	sim, env := testbed.Iggy(t, iggytest.Options{})
-	events, _ := b.sinks()
-	env = env.With(b.env()).With(testbed.Env{
-		"BRIDGE_SINKS": events, "BRIDGE_ADMIN_TOKEN": adminToken, "BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": "2s",
-	})
-	return &scene{rig: &rig{site: &site{t, sim, env}, feed: &feed{Reader: b.readEvents()}}, broker: b}
+	s := newEmptySite(t, iggytest.Options{})
+	s.env["BRIDGE_LEASE"] = "2s"
+	return &scene{rig: s.feeding(b), broker: b}
 }
 
 // natsScene is for a test that one broker suffices for.
@@ -104,9 +100,7 @@ func (s *scene) catchUp(routes ...*sceneRoute) {
 	name := fmt.Sprint(fencePrefix, s.fences)
 	s.sim.CreateStream(name)
 	for _, route := range routes {
-		route.await("the stream "+name, func(sent tales) bool {
-			return slices.ContainsFunc(sent, func(e tale) bool { return e.Data.Names["stream"] == name })
-		})
+		route.awaitStream(name)
 	}
 }
 
@@ -142,12 +136,7 @@ func (s *scene) route(name string, settings testbed.Env) *sceneRoute {
 	return route
 }
 
-func (r *sceneRoute) sent() (all tales) {
-	for _, body := range r.read() {
-		all = append(all, readTale(r.t, body))
-	}
-	return all
-}
+func (r *sceneRoute) sent() tales { return readTales(r.t, r.read()) }
 
 func (r *sceneRoute) news() tales { return r.sent().news() }
 
@@ -156,15 +145,16 @@ func (r *sceneRoute) await(what string, cond func(sent tales) bool) {
 	testbed.Eventually(r.t, "the route "+r.name+" to send "+what, func() bool { return cond(r.sent()) })
 }
 
+// awaitStream waits for an event that gives a stream this name.
+func (r *sceneRoute) awaitStream(name string) {
+	r.t.Helper()
+	r.await("the stream "+name, func(sent tales) bool {
+		return slices.ContainsFunc(sent, func(e tale) bool { return e.Data.Names["stream"] == name })
+	})
+}
+
 // tellers returns what a route and log, which has these flags, each tell of the same feed.
 func (s *scene) tellers(route *sceneRoute, flags ...string) map[string]tales {
 	s.t.Helper()
 	return map[string]tales{"the route": route.news(), "log": s.log(flags...)}
-}
-
-func readTale(t *testing.T, body []byte) tale {
-	t.Helper()
-	e := tale{body: body}
-	must(t, json.Unmarshal(body, &e))
-	return e
 }

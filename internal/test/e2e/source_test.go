@@ -188,7 +188,7 @@ func TestRefusalAtFirstContactIsNoVerdictWhileAnotherNodeStarts(t *testing.T) {
 	b.awaitTrouble(connector.CauseIggy, 2)
 	r.sim.Node(1).SetStarting(false)
 	r.verify("initial")
-	wantMentions(t, b.Stderr(), "refuses the bridge", r.sim.Node(0).URL())
+	testbed.MustHold(t, b.Stderr(), "refuses the bridge", r.sim.Node(0).URL())
 }
 
 func TestPassingBehindCostsNoListing(t *testing.T) {
@@ -215,7 +215,8 @@ func TestRecordsBeforeADamagedOneArriveAndItsOpIsNamed(t *testing.T) {
 		return strings.Contains(s.Problem, fmt.Sprint("record of op ", damaged))
 	})
 	testbed.Eventually(t, "the records before it", func() bool { return r.feed.reached(r.sim.LogID(), damaged-1) })
-	if b.awaitTrouble(connector.CauseIggy, status.Errors[connector.CauseIggy]+2); r.feed.reached(r.sim.LogID(), damaged) {
+	b.awaitTrouble(connector.CauseIggy, status.Errors[connector.CauseIggy]+2)
+	if r.feed.reached(r.sim.LogID(), damaged) {
 		t.Error("the feed has passed the record")
 	}
 	if _, err := judge.Feed(r.feed.Values(), r.sim, judge.Options{Unfinished: true}); err != nil {

@@ -67,7 +67,7 @@ func TestRestartedInstanceDoesNotWaitForItsOwnLease(t *testing.T) {
 		if code != http.StatusConflict {
 			t.Errorf("a standby answered a rebuild request with %d", code)
 		}
-		wantMentions(t, answer, restarted.Holder)
+		testbed.MustHold(t, answer, restarted.Holder)
 	})
 }
 
@@ -132,7 +132,7 @@ func TestBridgeOfAnotherClusterNeverTakesOver(t *testing.T) {
 		elsewhere := testbed.Env{"BRIDGE_IGGY_URL": newSite(t, iggytest.Options{Seed: 1}).sim.URLs()[0], "BRIDGE_INSTANCE": "staging"}
 		staging := r.start(elsewhere)
 		status := staging.await("to see a holder, or a problem", func(s connector.Status) bool { return s.Holder != "" && s.Ready || s.Problem != "" })
-		wantMentions(t, status.Problem, "another Iggy cluster", "BRIDGE_CLUSTER")
+		testbed.MustHold(t, status.Problem, "another Iggy cluster", "BRIDGE_CLUSTER")
 		if check := testbed.StartBridge(t, r.env.With(elsewhere), "check"); check.Wait() == 0 {
 			t.Errorf("check passed:\n%s", check.Stdout())
 		}

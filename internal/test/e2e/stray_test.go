@@ -126,9 +126,7 @@ func (r *renaming) renameTo(name string) {
 	r.t.Helper()
 	r.names = append(r.names, name)
 	r.sim.RenameStream(r.stream, name)
-	r.all.await("the name "+name, func(sent tales) bool {
-		return slices.ContainsFunc(sent, func(e tale) bool { return e.Data.Names["stream"] == name })
-	})
+	r.all.awaitStream(name)
 	testbed.Eventually(r.t, "the feed to hold the name "+name, func() bool {
 		return slices.ContainsFunc(r.feed.Values(), func(event []byte) bool { return bytes.Contains(event, []byte(`"name":"`+name+`"`)) })
 	})

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +38,7 @@ func TestChangesFlowAndNoneIsLostWhileADistantIggyIsListed(t *testing.T) {
 		r := newStressRig(t, broker, 1000)
 		b := r.begin()
 		r.sim.Node(0).SetDelay(100 * time.Millisecond)
-		begun, release := r.holdListings()
+		begun, release := r.slowListings()
 		b.requestRebuild()
 		testbed.Eventually(t, "the listing to begin", begun)
 		stopLoad := r.wrapRings()
@@ -159,9 +158,7 @@ func TestBridgeThatDropsChangesIsNotReadyAndLags(t *testing.T) {
 		r := newRig(t, broker, iggytest.Options{})
 		b := r.begin()
 		whole := b.awaitActive()
-		r.sim.Node(0).Intercept(func(w http.ResponseWriter, req *http.Request) bool {
-			return req.URL.Query().Get("from") == "current" && iggytest.Busy(w, req)
-		})
+		allowListings := r.refuseListings()
 		r.expireActivity()
 		expired := time.Now()
 		for range 10 {
@@ -172,7 +169,7 @@ func TestBridgeThatDropsChangesIsNotReadyAndLags(t *testing.T) {
 				t.Fatalf("the feed is whole only up to op %d, but the bridge reports %+v", whole.Op, s)
 			}
 		}
-		r.sim.Node(0).Intercept(nil)
+		allowListings()
 		r.verify("initial", "expired")
 		testbed.Eventually(t, "the bridge to be ready again", b.Ready)
 	})

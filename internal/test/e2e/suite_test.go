@@ -92,7 +92,9 @@ func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 			events, len(side.proxies()), side.feed.Len(), saw, keys, len(s.sim.State()))
 	}
 	for _, route := range s.routes {
-		report += "\n" + s.verifyRoute(route)
+		doing = "the final check of route " + route.name
+		judged := s.awaitPromise(route.promised, route.events)
+		report += fmt.Sprintf("\nroute %s: %d events judged", route.name, judged)
 	}
 	t.Log(report)
 }
@@ -208,7 +210,7 @@ func (s *suite) explainFailure() (text string) {
 		text += fmt.Sprintf("the feed of %s is %.600v, and its rebuilds are %d of %d\n", events, cmp.Or(err, errSound), len(side.forced()), len(side.rebuilds))
 	}
 	for _, route := range s.routes {
-		text += fmt.Sprintf("route %s: %.600v\n", route.name, cmp.Or(route.Check(route.events(), s.sim), errSound))
+		text += fmt.Sprintf("route %s: %.600v\n", route.name, cmp.Or(route.promised.Check(route.events(), s.sim), errSound))
 	}
 	return text
 }

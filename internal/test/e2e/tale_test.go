@@ -12,7 +12,7 @@ type tale struct {
 	Type, Subject string
 	Data          struct {
 		Group, Action, Cause, Kind, Summary, Reason string
-		Exact                                       bool
+		Exact, Resync                               bool
 		Actor                                       struct{ Username string }
 		Names                                       map[string]string
 		Granted, Revoked                            []taleGrant
@@ -23,6 +23,21 @@ type tale struct {
 }
 
 type taleGrant struct{ Permission, Stream, Topic string }
+
+func readTale(t *testing.T, body []byte) tale {
+	t.Helper()
+	e := tale{body: body}
+	must(t, json.Unmarshal(body, &e))
+	return e
+}
+
+func readTales(t *testing.T, bodies [][]byte) (all tales) {
+	t.Helper()
+	for _, body := range bodies {
+		all = append(all, readTale(t, body))
+	}
+	return all
+}
 
 // tail returns the end of its type, such as "topics.created" or "gap".
 func (e tale) tail() string { return strings.TrimPrefix(e.Type, "iggy.entity.") }

@@ -105,7 +105,7 @@ func TestSecretInAURLThatFailsIsInNoOutput(t *testing.T) {
 		}
 		b.stop()
 		output += b.Stdout() + b.Stderr()
-		wantMentions(t, output, dead.Addr())
+		testbed.MustHold(t, output, dead.Addr())
 		for _, hidden := range []string{secret, iggytest.Password, adminToken} {
 			if strings.Contains(output, hidden) {
 				t.Errorf("with a %s, the output holds %q:\n%s", name, hidden, output)
