@@ -77,7 +77,7 @@ func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err == nil {
-		h.inbox.add(body)
+		h.add(body)
 	}
 }
 

@@ -54,7 +54,7 @@ func (h *flakyWebhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	for _, event := range batch {
-		h.inbox.add(event)
+		h.add(event)
 	}
 	if luck == 1 {
 		panic(http.ErrAbortHandler)
