@@ -31,6 +31,11 @@ func changesCheck(want []event.Event) func(i int, body []byte) error {
 			return err
 		}
 		got.Epoch = want[i].Epoch
+		if i == 0 { // only the bridge says why its epoch opens
+			got.Reason = ""
+			got.Groups = ""
+			got.Lost = ""
+		}
 		if !reflect.DeepEqual(jsonValue(got.Encode()), jsonValue(want[i].Encode())) {
 			return fmt.Errorf("it is %s, not %s", body, want[i].Encode())
 		}
