@@ -32,6 +32,7 @@ func newListing(t *testing.T, n int) listing {
 	l := listing{source: newSource(t), name: fmt.Sprint(n, " items")}
 	l.Populate(n - 1)
 	l.show(fullNode)
+	l.recordResourceHistory(t)
 	_, err := pipeline.TakeSnapshot(t.Context(), l.reader(t), iggy.All)
 	must(t, "record the listing", err)
 	l.state = l.State()

@@ -30,11 +30,11 @@ const (
 type source struct {
 	*iggytest.Server
 
-	mu       sync.Mutex
-	pages    map[request]page
-	showing  int
-	began    time.Time // of the first answer with entries since the release
-	recorded int       // such answers that were not ready-made
+	mu      sync.Mutex
+	pages   map[request]page
+	showing int
+	began   time.Time // of the first answer with entries since the release
+	unready []string  // the queries of such answers that were not ready-made
 }
 
 type request struct {
@@ -78,15 +78,17 @@ func (s *source) reader(t *testing.T) *client.Reader {
 func (s *source) show(node int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.showing, s.began, s.recorded = node, time.Time{}, 0
+	s.showing = node
+	s.began = time.Time{}
+	s.unready = nil
 }
 
 // firstRead returns when a contender's clock starts.
 func (s *source) firstRead(t *testing.T) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.recorded > 0 {
-		t.Fatalf("%d pages were not ready-made: record them with the queries that the contender sends", s.recorded)
+	if len(s.unready) > 0 {
+		t.Fatalf("%d pages were not ready-made, the first for %s: record them with the queries that the contender sends", len(s.unready), s.unready[0])
 	}
 	return s.began
 }
@@ -117,7 +119,7 @@ func (s *source) page(query string) (p page, err error) {
 		}
 		s.pages[key] = p
 		if !p.empty {
-			s.recorded++
+			s.unready = append(s.unready, query)
 		}
 	}
 	if !p.empty && s.began.IsZero() {
@@ -142,6 +144,21 @@ func (s *source) record(key request) (page, error) {
 		err = errors.New(string(body))
 	}
 	return page{body, bytes.Contains(body, []byte(`"records":[],"items":[]`))}, err
+}
+
+// recordResourceHistory records the pages in which a new bridge looks for the last resource record, before it lists the state.
+func (s *source) recordResourceHistory(t *testing.T) {
+	reader := s.reader(t)
+	q := iggy.Query{From: iggy.Earliest, Groups: iggy.Resource, Limit: iggy.MaxLimit}
+	for {
+		p, err := reader.Read(t.Context(), q)
+		must(t, "record the resource history", err)
+		if !p.HasMore {
+			return
+		}
+		q.From = ""
+		q.After = p.Next
+	}
 }
 
 // newBacklog records the pages of one first record and n more, of every kind. The last op may add a few.
