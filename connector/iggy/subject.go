@@ -23,6 +23,17 @@ var kinds = map[string]Groups{
 	"session_registered": Sessions, "session_closed": Sessions,
 }
 
+// Kinds lists the kinds of record that this version knows in the groups of g, in alphabetical order.
+func (g Groups) Kinds() (names []string) {
+	for kind, group := range kinds {
+		if g.Has(group) {
+			names = append(names, kind)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // knownNames maps the JSON of each group's and kind's name to its text.
 var knownNames = func() map[string]string {
 	names := map[string]string{}
