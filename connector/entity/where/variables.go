@@ -12,12 +12,10 @@ import (
 	"iggybridge/connector/iggy"
 )
 
-// A variable is a field of an event as CEL sees it, which is as untyped values.
+// A variable is a field of an event as CEL sees it, which is as untyped values. [changeFields] says what they hold.
 type variable struct {
 	declared *cel.Type
 	value    func(e *activation) any
-	// fields lists the keys of a map that can have no others.
-	fields []string
 }
 
 var (
@@ -26,24 +24,32 @@ var (
 )
 
 var variables = map[string]variable{
-	"id":      {declared: cel.StringType, value: func(e *activation) any { return e.ID }},
-	"group":   {declared: cel.StringType, value: func(e *activation) any { return e.Change.Group }},
-	"action":  {declared: cel.StringType, value: func(e *activation) any { return string(e.Change.Action) }},
-	"cause":   {declared: cel.StringType, value: func(e *activation) any { return string(e.Change.Cause) }},
-	"kind":    {declared: cel.StringType, value: func(e *activation) any { return e.Change.Kind }},
-	"summary": {declared: cel.StringType, value: func(e *activation) any { return e.Change.Summary }},
-	"exact":   {declared: cel.BoolType, value: func(e *activation) any { return e.Change.Exact }},
+	"id":      {cel.StringType, func(e *activation) any { return e.ID }},
+	"group":   {cel.StringType, func(e *activation) any { return e.Change.Group }},
+	"action":  {cel.StringType, func(e *activation) any { return string(e.Change.Action) }},
+	"cause":   {cel.StringType, func(e *activation) any { return string(e.Change.Cause) }},
+	"kind":    {cel.StringType, func(e *activation) any { return e.Change.Kind }},
+	"summary": {cel.StringType, func(e *activation) any { return e.Change.Summary }},
+	"exact":   {cel.BoolType, func(e *activation) any { return e.Change.Exact }},
 	// An op is dynamic so that it can be compared with 5 as well as with 5u.
-	"op":      {declared: cel.DynType, value: func(e *activation) any { return number(strconv.FormatUint(e.Change.Op, 10)) }},
-	"before":  {declared: cel.DynType, value: func(e *activation) any { return decode(e.Change.Before) }},
-	"after":   {declared: cel.DynType, value: func(e *activation) any { return decode(e.Change.After) }},
-	"record":  {declared: cel.DynType, value: func(e *activation) any { return decode(e.Change.Record) }},
-	"changes": {declared: listType, value: func(e *activation) any { return list(e.Change.Changes) }},
-	"granted": {declared: listType, value: func(e *activation) any { return list(e.Change.Granted) }},
-	"revoked": {declared: listType, value: func(e *activation) any { return list(e.Change.Revoked) }},
-	"removed": {cel.MapType(cel.StringType, cel.IntType), func(e *activation) any { return e.Change.Removed }, iggy.Known.Names()},
-	"actor":   {objectType, actor, []string{"user_id", "username"}},
-	"names":   {cel.MapType(cel.StringType, cel.StringType), names, []string{"stream", "topic", "consumer_group", "user", "token"}},
+	"op":      {cel.DynType, func(e *activation) any { return number(strconv.FormatUint(e.Change.Op, 10)) }},
+	"before":  {cel.DynType, func(e *activation) any { return decode(e.Change.Before) }},
+	"after":   {cel.DynType, func(e *activation) any { return decode(e.Change.After) }},
+	"record":  {cel.DynType, func(e *activation) any { return decode(e.Change.Record) }},
+	"changes": {listType, func(e *activation) any { return list(e.Change.Changes) }},
+	"granted": {listType, func(e *activation) any { return list(e.Change.Granted) }},
+	"revoked": {listType, func(e *activation) any { return list(e.Change.Revoked) }},
+	"removed": {cel.MapType(cel.StringType, cel.IntType), removed},
+	"actor":   {objectType, actor},
+	"names":   {cel.MapType(cel.StringType, cel.StringType), names},
+}
+
+func removed(e *activation) any {
+	counts := map[string]int{}
+	for _, group := range iggy.Known.Names() {
+		counts[group] = e.Change.Removed[group]
+	}
+	return counts
 }
 
 func actor(e *activation) any {
@@ -104,26 +110,34 @@ func number(digits string) any {
 	return n
 }
 
-// An activation makes only the values that an expression asks for, and each once.
+// An activation is the state of one evaluation. It makes only the values that an expression asks for, and each once.
 type activation struct {
 	*entity.Event
 	// username is the one that the actor is taken to have.
 	username string
 	made     map[string]any
+	budget   budget
 }
 
 func (a *activation) Parent() cel.Activation { return nil }
 
 func (a *activation) ResolveName(name string) (any, bool) {
+	if name == budgetName {
+		return &a.budget, true
+	}
 	v, known := variables[name]
 	if v.declared == cel.StringType { // which is quicker to fetch than to remember
 		return v.value(a), true
 	}
-	if _, made := a.made[name]; known && !made {
-		if a.made == nil {
-			a.made = map[string]any{}
-		}
-		a.made[name] = v.value(a)
+	if value, made := a.made[name]; made {
+		return value, true
 	}
-	return a.made[name], known
+	if !known {
+		return nil, false
+	}
+	if a.made == nil {
+		a.made = map[string]any{}
+	}
+	a.made[name] = v.value(a)
+	return a.made[name], true
 }

@@ -1,33 +1,44 @@
-// Package where selects entity events with a CEL expression. It is a package of
-// its own so that Go consumers of the fold do not link CEL.
+// Package where selects entity events with a CEL expression, and makes the body
+// of a webhook's request with another. It is a package of its own so that Go
+// consumers of the fold do not link CEL.
+//
+// An expression that cannot work is refused when it is compiled, since a route
+// with such a filter would be ready and silent. Compiling and evaluating are
+// both bounded in time and memory.
 package where
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"sync"
 
-	"cel.dev/cel-go/cel"
-	"cel.dev/cel-go/common/ast"
-	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
-	"cel.dev/cel-go/ext"
 
 	"iggybridge/connector/entity"
+	"iggybridge/connector/iggy"
 )
-
-// costLimit bounds the work for one event, in CEL's units: about a step each.
-const costLimit = 1_000_000
 
 // A Filter is a compiled expression. It is safe for concurrent use.
 type Filter struct {
-	program     cel.Program
+	*program
 	fingerprint string
+}
+
+var filterLanguage = newLanguage(filterVariables(), true)
+
+// Compile returns nil for an empty expression. Its error is one line, and names the place of each mistake.
+func Compile(expression string) (*Filter, error) {
+	if strings.TrimSpace(expression) == "" {
+		return nil, nil
+	}
+	compiled, wrong := filterLanguage().compile(expression)
+	if wrong != nil {
+		return nil, wrong.inFull()
+	}
+	sum := sha256.Sum256([]byte(expression))
+	return &Filter{compiled, hex.EncodeToString(sum[:8])}, nil
 }
 
 // Fingerprint tells one expression from another without repeating it. It is empty for a nil filter.
@@ -38,70 +49,18 @@ func (f *Filter) Fingerprint() string {
 	return f.fingerprint
 }
 
-var environment = sync.OnceValues(func() (*cel.Env, error) {
-	options := []cel.EnvOption{cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), ext.Strings(), cel.ASTValidators(cel.ValidateRegexLiterals())}
-	for name, v := range variables {
-		options = append(options, cel.Variable(name, v.declared))
+// CheckGroups returns an error, with the cure, if f cannot work on a feed that carries only these groups.
+// A filter that merely leaves out what the feed lacks is sound, and so is a nil one.
+func (f *Filter) CheckGroups(carried iggy.Groups) error {
+	if f == nil {
+		return nil
 	}
-	return cel.NewEnv(options...)
-})
-
-// Compile returns nil for an empty expression. Its error is one line, and names the place of each mistake.
-func Compile(expression string) (*Filter, error) {
-	if strings.TrimSpace(expression) == "" {
-		return nil, nil
-	}
-	env, err := environment()
-	if err != nil {
-		return nil, err
-	}
-	checked, issues := env.Compile(expression)
-	var mistakes []string
-	for _, issue := range issues.Errors() {
-		message := strings.TrimSuffix(issue.Message, " (in container '')")
-		mistakes = append(mistakes, mistake(issue.Location.Line(), issue.Location.Column(), message))
-	}
-	if mistakes == nil {
-		mistakes = unknownFields(checked.NativeRep())
-	}
-	if mistakes != nil {
-		return nil, errors.New(strings.Join(mistakes, "; "))
-	}
-	if result := checked.OutputType(); !result.IsExactType(cel.BoolType) && !result.IsExactType(cel.DynType) {
-		return nil, errors.New(mistake(1, 0, fmt.Sprintf(`it gives a %s, not true or false: compare it, as in action == "deleted"`, result)))
-	}
-	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
-	if len(ast.MatchDescendants(ast.NavigateAST(checked.NativeRep()), mayBeCostly)) > 0 {
-		options = append(options, cel.CostLimit(costLimit)) // counting takes longer than a few comparisons do
-	}
-	program, err := env.Program(checked, options...)
-	if err != nil {
-		return nil, err
-	}
-	sum := sha256.Sum256([]byte(expression))
-	return &Filter{program, hex.EncodeToString(sum[:8])}, nil
-}
-
-// mayBeCostly matches loops and calls, other than those that compare or combine two values.
-func mayBeCostly(expr ast.NavigableExpr) bool {
-	cheap := []string{operators.Equals, operators.NotEquals, operators.In, operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot}
-	return expr.Kind() == ast.ComprehensionKind || expr.Kind() == ast.CallKind && !slices.Contains(cheap, expr.AsCall().FunctionName())
-}
-
-func mistake(line, column int, message string) string {
-	return fmt.Sprintf("at %d:%d (line and column): %s", max(line, 1), max(column, 0)+1, strings.ReplaceAll(message, "\n", `\n`))
-}
-
-// unknownFields finds misspelled fields of maps, which CEL would only notice on every event.
-func unknownFields(tree *ast.AST) (mistakes []string) {
-	for _, expr := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.SelectKind)) {
-		variable, field := expr.AsSelect().Operand().AsIdent(), expr.AsSelect().FieldName()
-		if known := variables[variable].fields; known != nil && !slices.Contains(known, field) {
-			at := tree.SourceInfo().GetStartLocation(expr.ID())
-			mistakes = append(mistakes, mistake(at.Line(), at.Column(), fmt.Sprintf("%s has no field %s, only %s", variable, field, strings.Join(known, ", "))))
+	for _, n := range f.needs {
+		if !carried.Has(n.group) {
+			return fmt.Errorf("the expression %s, but the feed does not carry %s: add %[2]s to the feed's BRIDGE_GROUPS, or take that out of the expression", n.reason, n.group)
 		}
 	}
-	return mistakes
+	return nil
 }
 
 // Match reports whether e is selected. A nil filter selects everything, and
@@ -123,7 +82,7 @@ func (f *Filter) Match(e *entity.Event) (bool, error) {
 }
 
 func (f *Filter) matchAs(e *entity.Event, username string) (bool, error) {
-	result, _, err := f.program.Eval(&activation{Event: e, username: username})
+	result, _, err := f.plan.Eval(&activation{Event: e, username: username})
 	if err != nil {
 		return false, fmt.Errorf("the expression fails on event %s: %.200q", e.ID, err.Error()) // it may hold a name
 	}

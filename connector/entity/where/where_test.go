@@ -41,7 +41,7 @@ func TestEveryFieldCanBeAskedAbout(t *testing.T) {
 		},
 		bare: {
 			`kind == "" && actor.username == "" && !has(actor.user_id)`, `names.stream + names.topic + names.consumer_group + names.user + names.token == ""`,
-			`size(changes) + size(granted) + size(revoked) + size(removed) == 0`, `before == null && record == null`, `op == 5 && op == 5u`,
+			`size(changes) + size(granted) + size(revoked) == 0`, `removed.topics == 0 && removed["sessions"] == 0`, `before == null && record == null`, `op == 5 && op == 5u`,
 		},
 	} {
 		for _, expression := range expressions {
@@ -57,8 +57,9 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 	for expression, want := range map[string]string{
 		`action == `:                    "at 1:11",
 		"exact &&\n acton == 'deleted'": "at 2:2 (line and column): undeclared reference to 'acton'",
-		`exact && names.straem == "a"`:  "names has no field straem, only stream, topic",
+		`exact && names.straem == "a"`:  "names has no field straem, only consumer_group, stream",
 		`action == 1`:                   "at 1:8",
+		`exact && int("x") > 0`:         "at 1:13",
 		`action`:                        "it gives a string, not true or false",
 		`summary.matches("(")`:          "at 1:17",
 	} {
@@ -71,10 +72,10 @@ func TestAMistakeIsNamedWithItsPlace(t *testing.T) {
 func TestAnExpressionThatFailsDoesNotMatch(t *testing.T) {
 	const ten = "[0,1,2,3,4,5,6,7,8,9]"
 	for expression, want := range map[string]string{
-		`before.name == "a"`: "fails on event x",
-		`op`:                 "not true or false",
-		strings.Repeat(ten+".all(n, ", 9) + "op > 0" + strings.Repeat(")", 9):                          "cost limit",
-		`"a"` + strings.Repeat(`.replace("a", "aaaaaaaaaa")`, 7) + `.contains("bbbbbbbbbbbbbbbbbbbb")`: "cost limit",
+		`before.name == "a"`:                                                                           "fails on event x",
+		`changes.size() == 0 ? dyn(op) : before.flag`:                                                  "not true or false",
+		strings.Repeat(ten+".all(n, ", 6) + "op > 0" + strings.Repeat(")", 6):                          "cost limit",
+		`"a"` + strings.Repeat(`.replace("a", "aaaaaaaaaa")`, 9) + `.contains("bbbbbbbbbbbbbbbbbbbb")`: "cost limit",
 	} {
 		if matched, err := match(t, expression, bare); matched || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %t, %v", expression, matched, err)
@@ -85,5 +86,22 @@ func TestAnExpressionThatFailsDoesNotMatch(t *testing.T) {
 func TestNoticesPass(t *testing.T) {
 	if matched, err := match(t, "false", &entity.Event{Gap: &entity.Gap{}}); !matched || err != nil {
 		t.Errorf("got %t, %v", matched, err)
+	}
+}
+
+func BenchmarkMatch(b *testing.B) {
+	for name, expression := range map[string]string{
+		"simple": `action == "deleted" || group in ["streams", "topics"]`,
+		"call":   `names.user.startsWith("b") && op > 5`,
+		"loop":   `granted.exists(g, g.permission == "manage_users")`,
+	} {
+		filter, _ := where.Compile(expression)
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := filter.Match(grant); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }
