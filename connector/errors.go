@@ -27,15 +27,23 @@ func (e *TooLargeError) Error() string {
 
 // A BusyError means that the checkpoint was not stored, and that the
 // destination wants no messages for a while. They are offered again after
-// Wait, fewer at a time, and the lease is renewed meanwhile.
+// Wait, and the lease is renewed meanwhile.
 type BusyError struct {
 	Wait time.Duration
-	// Err says why, for the log and the status.
+	// Delivered counts the first messages that a [Sink] has published all the
+	// same. The checkpoint moves past them, and they are not offered again.
+	Delivered int
+	// Err says what went wrong, for the log and the status. Fewer messages are then
+	// offered at a time. It is nil if the sink only keeps to a pace, which is no problem.
 	Err error
 }
 
 func (e *BusyError) Error() string {
-	return fmt.Sprintf("%v (trying again in %s)", e.Err, e.Wait.Round(time.Millisecond))
+	wait := e.Wait.Round(time.Millisecond)
+	if e.Err == nil {
+		return fmt.Sprintf("busy for %s", wait)
+	}
+	return fmt.Sprintf("%v (trying again in %s)", e.Err, wait)
 }
 
 func (e *BusyError) Unwrap() error { return e.Err }

@@ -42,5 +42,7 @@ func (b *batchSizer) stored(size int, took time.Duration) {
 }
 
 func (b *batchSizer) failed(size int) {
-	b.limit = max(min(size, b.limit)/4, smallestBatch)
+	if size > 0 {
+		b.limit = max(min(size, b.limit)/4, smallestBatch)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"iggybridge/checkpoint"
+	"iggybridge/connector"
 )
 
 // longestRenewal spaces out the renewals of a long lease.
@@ -28,12 +29,6 @@ func (w *writer) renewalIsDue() bool { return !time.Now().Before(w.renewAt) }
 
 // commit stores steps, which are the first of the pending ones, and a lease that names holder.
 func (w *writer) commit(ctx context.Context, steps []Step, holder string) error {
-	w.revision++
-	next := w.committed
-	next.Lease = checkpoint.Lease{Holder: holder, Duration: w.leaseDuration, Revision: w.revision}
-	if len(steps) > 0 {
-		next.Progress = steps[len(steps)-1].After
-	}
 	w.messages = w.messages[:0]
 	for i := range steps {
 		if steps[i].hasMessage() {
@@ -41,9 +36,19 @@ func (w *writer) commit(ctx context.Context, steps []Step, holder string) error 
 		}
 	}
 	defer clear(w.messages)
+	return w.store(ctx, steps, w.messages, holder)
+}
 
+// store is commit for steps of whose messages the destination lacks only these.
+func (w *writer) store(ctx context.Context, steps []Step, messages []connector.Message, holder string) error {
+	w.revision++
+	next := w.committed
+	next.Lease = checkpoint.Lease{Holder: holder, Duration: w.leaseDuration, Revision: w.revision}
+	if len(steps) > 0 {
+		next.Progress = steps[len(steps)-1].After
+	}
 	began := time.Now()
-	err := w.dest.Commit(ctx, w.messages, next)
+	err := w.dest.Commit(ctx, messages, next)
 	tried := attempt{checkpoint: next, steps: len(steps), took: time.Since(began)}
 	if err != nil {
 		if len(steps) > 0 {

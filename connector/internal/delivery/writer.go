@@ -129,24 +129,52 @@ func (w *writer) offer(ctx context.Context, batch []Step) error {
 		return nil
 	}
 
+	if busy, ok := errors.AsType[*connector.BusyError](err); ok {
+		return w.yieldTo(ctx, batch, busy, began)
+	}
 	if haveMessages(batch) {
-		if w.failingSince.IsZero() {
-			w.failingSince = began
-		}
-		w.holdOff(0)
+		w.noteFailure(began, 0)
 	}
 	if tooLarge, ok := errors.AsType[*connector.TooLargeError](err); ok {
 		return w.offerUpTo(ctx, batch, tooLarge)
 	}
-	if size > 0 {
-		w.batches.failed(size)
+	w.batches.failed(size)
+	return err
+}
+
+// yieldTo stores the progress of what a busy destination has taken, and holds the rest back.
+func (w *writer) yieldTo(ctx context.Context, batch []Step, busy *connector.BusyError, began time.Time) error {
+	size := sizeOf(batch)
+	if busy.Delivered > 0 {
+		last := messageAt(batch, busy.Delivered-1)
+		if last < 0 {
+			return connector.Stop("the sink is faulty: its BusyError counts %d messages as delivered, which is more than it was given", busy.Delivered)
+		}
+		if err := w.store(ctx, batch[:last+1], nil, w.lease.self); err != nil {
+			return err
+		}
 	}
-	if busy, ok := errors.AsType[*connector.BusyError](err); ok {
-		w.monitor.Failed(connector.CauseSink, err)
-		w.holdOff(max(busy.Wait, delay.Shortest))
+	if busy.Err == nil {
+		w.offerAt = time.Now().Add(busy.Wait)
 		return nil
 	}
-	return err
+	w.batches.failed(size)
+	w.monitor.Failed(connector.CauseSink, busy)
+	wait := max(busy.Wait, delay.Shortest)
+	if haveMessages(w.pending) {
+		w.noteFailure(began, wait)
+	} else {
+		w.holdOff(wait)
+	}
+	return nil
+}
+
+// noteFailure notes that an offer of messages which began then has failed, and puts off the next.
+func (w *writer) noteFailure(began time.Time, wait time.Duration) {
+	if w.failingSince.IsZero() {
+		w.failingSince = began
+	}
+	w.holdOff(wait)
 }
 
 // offerUpTo commits the steps before a message that is too large. Once that
