@@ -12,7 +12,8 @@ import (
 	"iggybridge/connector/entity/where"
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/settings"
+	"iggybridge/internal/base/human"
+	"iggybridge/internal/base/quote"
 )
 
 // Words are a question as its asker wrote it: in flags, or in the query keys of the same names.
@@ -40,11 +41,20 @@ func readTime(name, text string, now time.Time) (time.Time, error) {
 	if text == "" {
 		return time.Time{}, nil
 	}
-	t, err := settings.ParseMoment(text, now)
+	t, err := human.ParseMoment(text, now)
 	if err != nil {
-		return t, &WordError{name, fmt.Sprintf("is wrong: %s %v", settings.Mention(text), err)}
+		return t, &WordError{name, fmt.Sprintf("is wrong: %s %v", quote.Mention(text), err)}
 	}
 	return t, nil
+}
+
+// readGroups takes an empty list for all groups.
+func readGroups(text string) (iggy.Groups, error) {
+	names := human.SplitList(strings.ReplaceAll(text, "-", "_"))
+	if len(names) == 0 {
+		return iggy.All, nil
+	}
+	return iggy.ParseGroups(strings.Join(names, ","))
 }
 
 // Moment reads At and Op.
@@ -76,7 +86,8 @@ func (w Words) Selection(now time.Time) (s Selection, err error) {
 	if s.Scope.Streams = entity.ParseStreams(w.Streams); s.Scope.Streams == nil && strings.TrimSpace(w.Streams) != "" {
 		return s, &WordError{"streams", "names no stream: leave it out to select everything"}
 	}
-	if (*settings.Groups)(&s.Scope.Groups).Decode(w.Groups) != nil {
+	s.Scope.Groups, err = readGroups(w.Groups)
+	if err != nil {
 		return s, &WordError{"groups", "takes only " + strings.Join(iggy.Known.Names(), ", ") + ", resource and activity"}
 	}
 	if s.Scope.Carried() == 0 {

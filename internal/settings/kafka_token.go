@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"strings"
 
+	"iggybridge/internal/base/human"
+	"iggybridge/internal/base/quote"
 	"iggybridge/sinks/kafka"
 	"iggybridge/sinks/kafka/token"
 )
@@ -60,7 +62,7 @@ func (v *OAuthClient) configure(r *Reader, cfg *kafka.Config) {
 	}
 	source, err := token.FromOAuth(token.OAuth{
 		URL: v.TokenURL, ClientID: v.ClientID, ClientSecret: v.ClientSecret.Read,
-		Scope: strings.Join(splitList(v.Scope), " "), Audience: v.Audience,
+		Scope: strings.Join(human.SplitList(v.Scope), " "), Audience: v.Audience,
 		TLS: v.TLS.config(r, &v.TokenURL, webSchemes[endpoint.Scheme]),
 	})
 	if err == nil { // otherwise the mistake is named above
@@ -75,7 +77,7 @@ func (v *KafkaAWS) configure(r *Reader, cfg *kafka.Config) {
 	if region == "" {
 		r.Fail(&v.Region, "it is missing, as is AWS_REGION, although aws-msk-iam needs one")
 	} else if !awsRegion.MatchString(region) {
-		r.Fail(&v.Region, "%s is not a region like eu-west-1", Mention(region))
+		r.Fail(&v.Region, "%s is not a region like eu-west-1", quote.Mention(region))
 	}
 	source := token.FromAWS(region, nil)
 	cfg.Token, cfg.TokenRefused = source.Token, source.Refused

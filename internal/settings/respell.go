@@ -17,7 +17,7 @@ import (
 func respell(text string, typ reflect.Type, tags reflect.StructTag) (string, error) {
 	switch reflect.Zero(typ).Interface().(type) {
 	case time.Duration:
-		d, err := durationWithin(text, tags)
+		d, err := readDuration(text, tags)
 		return d.String(), err
 	case time.Time:
 		var m moment

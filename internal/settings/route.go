@@ -10,6 +10,7 @@ import (
 	"iggybridge/connector/entity/where"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/route"
+	"iggybridge/internal/base/human"
 	"iggybridge/sinks/webhook"
 )
 
@@ -76,7 +77,7 @@ func (v *Route) endpoint() (webhook.Endpoint, error) {
 	url, urlErr := v.To.trimmed()
 	secrets, secretsErr := v.Secret.trimmed()
 	authorization, err := v.Authorization.trimmed()
-	return webhook.Endpoint{URL: url, Secrets: splitList(secrets), Authorization: authorization}, cmp.Or(urlErr, secretsErr, err)
+	return webhook.Endpoint{URL: url, Secrets: human.SplitList(secrets), Authorization: authorization}, cmp.Or(urlErr, secretsErr, err)
 }
 
 type expression struct{ filter *where.Filter }
@@ -106,7 +107,7 @@ func (s *routeStart) Decode(text string) (err error) {
 	case "earliest":
 		s.start.Earliest = true
 	default:
-		if s.start.Since, err = ParseMoment(text, time.Now()); err != nil {
+		if s.start.Since, err = human.ParseMoment(text, time.Now()); err != nil {
 			return invalid(text, "is not current, latest or earliest, and "+err.Error())
 		} else if s.start.Since.After(time.Now().Add(time.Minute)) {
 			return invalid(text, "is in the future: give a time that has passed, or latest")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"iggybridge/connector/pipeline"
+	"iggybridge/internal/base/human"
 
 	"iggybridge/connector/iggy"
 )
@@ -99,7 +100,7 @@ type Groups iggy.Groups
 // Decode implements envconfig.Decoder.
 func (g *Groups) Decode(text string) error {
 	var set iggy.Groups
-	for _, name := range splitList(text) {
+	for _, name := range human.SplitList(text) {
 		groups, err := iggy.ParseGroups(strings.ReplaceAll(name, "-", "_"))
 		if err != nil {
 			return invalid(name, "is not a group: use "+strings.Join(iggy.Known.Names(), ", ")+", resource, activity or all")
@@ -119,7 +120,7 @@ func (s *start) Decode(text string) (err error) {
 	if from := iggy.From(Word(text)); from == iggy.Current || from == iggy.Earliest || from == iggy.Latest {
 		s.from = from
 	} else if s.after, err = iggy.ParseCursor(text); err != nil {
-		if _, notTime := ParseMoment(text, time.Now()); notTime == nil {
+		if _, notTime := human.ParseMoment(text, time.Now()); notTime == nil {
 			return invalid(text, "is a time: set this to earliest, and give the time as BRIDGE_SINCE")
 		}
 		return invalid(text, "is not current, earliest, latest or a cursor ("+err.Error()+")")

@@ -305,6 +305,7 @@ func TestTheClusterGoesIntoEveryDefaultAndNoGivenName(t *testing.T) {
 }
 
 func TestLongRetentionsAndTimesBack(t *testing.T) {
+	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{"forever": -1, "For Ever": -1, "1y": 365 * day, "2 years": 730 * day} {
 		if got := mustLoad(t, minimal.with(vars{"RETENTION": text})).Retention; got != want {
 			t.Errorf("%s is %d, want %s", text, got, want)

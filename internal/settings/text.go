@@ -2,9 +2,12 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"iggybridge/internal/base/human"
+	"iggybridge/internal/base/quote"
 )
 
 // tidy returns "" for a value that counts as unset.
@@ -13,7 +16,7 @@ func tidy(text string, field any) string {
 	case *Secret: // in which spaces between quotes may be meant
 		return unquoted(text)
 	case *[]string:
-		return strings.Join(splitList(unquoted(text)), ",")
+		return strings.Join(human.SplitList(unquoted(text)), ",")
 	}
 	return strings.TrimSpace(unquoted(text))
 }
@@ -30,23 +33,15 @@ func unquoted(text string) string {
 	return text
 }
 
-// Mention quotes a value, unless it may be an address or a run-on line, which can hold a secret.
-func Mention(text string) string {
-	if len(text) > 40 || strings.ContainsAny(text, "=@") || strings.Contains(text, "://") {
-		return "the value"
-	}
-	return strconv.Quote(text)
-}
-
-// discloses reports whether the error repeats a value that [Mention] would not.
+// discloses reports whether the error repeats a value that [quote.Mention] would not.
 func discloses(err error, text string) bool {
 	start, _, _ := strings.Cut(text, "#") // which is all that url.Parse repeats
-	return Mention(text) != strconv.Quote(text) &&
+	return quote.Mention(text) != strconv.Quote(text) &&
 		(strings.Contains(err.Error(), start) || strings.Contains(err.Error(), strings.Trim(strconv.Quote(start), `"`)))
 }
 
 // invalid returns an error of which the value is the subject.
-func invalid(text, predicate string) error { return errors.New(Mention(text) + " " + predicate) }
+func invalid(text, predicate string) error { return errors.New(quote.Mention(text) + " " + predicate) }
 
 func require(ok bool, text, otherwise string) error {
 	if ok {
@@ -58,7 +53,7 @@ func require(ok bool, text, otherwise string) error {
 // Word is for a value in which letter case and the kind of dash do not matter.
 func Word(text string) string { return strings.ReplaceAll(strings.ToLower(text), "_", "-") }
 
-// splitList splits at commas and spaces. The entries may be quoted one by one.
-func splitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '"' || unicode.IsSpace(r) })
+// Invalid returns an error of which the value is the subject, and the format the rest of the sentence.
+func Invalid(text, format string, args ...any) error {
+	return fmt.Errorf("%s %w", quote.Mention(text), fmt.Errorf(format, args...))
 }

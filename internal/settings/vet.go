@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"strconv"
 	"time"
+
+	"iggybridge/internal/base/human"
 )
 
 // Vet names each type and tag in the struct that spec points to which reading it would pass over in silence.
@@ -54,7 +56,7 @@ func suits(field reflect.Type, tag, text string) bool {
 	}
 	switch reflect.Zero(typ).Interface().(type) {
 	case time.Duration:
-		bound, err := parseDuration(text)
+		bound, err := human.ParseDuration(text)
 		return err == nil && (tag == "min" || tag == "max" && bound > 0)
 	case time.Time, fs.FileMode:
 		return false

@@ -9,6 +9,7 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/connector/route"
+	"iggybridge/internal/base/quote"
 	"iggybridge/internal/settings"
 	"iggybridge/sinks/kafka"
 	"iggybridge/sinks/nats"
@@ -52,7 +53,7 @@ func (s *setup) addRoutes() {
 		_, isKind := findKind(s.kinds, name)
 		switch _, isSink := s.findSink(name); {
 		case !routeName.MatchString(name):
-			s.reader.Fail(&s.Routes, "%s is not a valid name: use at most 64 letters, digits and _", settings.Mention(entry))
+			s.reader.Fail(&s.Routes, "%s is not a valid name: use at most 64 letters, digits and _", quote.Mention(entry))
 		case isKind || isSink:
 			s.reader.Fail(&s.Routes, "%q is the name of a sink: give the route another", entry)
 		case slices.Contains(names, name):
@@ -103,7 +104,7 @@ func (s *setup) readRoute(name string) (routeChoice, bool) {
 	} else if r.From == "" {
 		fail(&r.From, "it is missing, and BRIDGE_SINKS has neither nats nor kafka: a route reads the feed back from one of them")
 	} else if r.from, _ = s.findSink(r.From); !r.from.isFeed() {
-		fail(&r.From, "%s is not a feed that can be read back: use nats or kafka", settings.Mention(r.From))
+		fail(&r.From, "%s is not a feed that can be read back: use nats or kafka", quote.Mention(r.From))
 	} else {
 		usable(&r.From, r.from)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"iggybridge/connector"
+	"iggybridge/internal/base/quote"
 	"iggybridge/internal/settings"
 )
 
@@ -50,7 +51,7 @@ func (s *setup) addSinks() {
 	}
 	for _, entry := range s.Sinks {
 		if err := s.listSink(entry); err != nil && s.scope.only == "" {
-			s.reader.Fail(&s.Sinks, "%s %v", settings.Mention(entry), err)
+			s.reader.Fail(&s.Sinks, "%s %v", quote.Mention(entry), err)
 		}
 	}
 	if len(s.Sinks)+len(s.sinks) == 0 && s.scope.only == "" {

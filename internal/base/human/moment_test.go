@@ -1,11 +1,11 @@
-package settings_test
+package human_test
 
 import (
 	"strings"
 	"testing"
 	"time"
 
-	"iggybridge/internal/settings"
+	"iggybridge/internal/base/human"
 )
 
 func TestAMomentIsATimeOrADurationBack(t *testing.T) {
@@ -22,7 +22,7 @@ func TestAMomentIsATimeOrADurationBack(t *testing.T) {
 		"15":                          "is neither a time",
 		"":                            "is neither a time",
 	} {
-		moment, err := settings.ParseMoment(text, now)
+		moment, err := human.ParseMoment(text, now)
 		got := moment.Format(time.RFC3339Nano)
 		if err != nil {
 			got = err.Error()
