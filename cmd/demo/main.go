@@ -15,6 +15,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/internal/inspect"
 	"iggybridge/internal/settings"
 )
@@ -46,9 +47,9 @@ func run(ctx context.Context, out io.Writer, keep bool) error {
 
 func followRealServer(ctx context.Context, out io.Writer, broker *broker) error {
 	var reader settings.Reader
-	var source settings.Iggy
-	var s settings.Bridge
-	reader.Read(settings.Prefix+"_IGGY", &source)
+	var source config.Iggy
+	var s config.Bridge
+	reader.Read(config.IggyPrefix, &source)
 	reader.Read(settings.Prefix, &s)
 	if err := reader.Err(); err != nil {
 		return err

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"cmp"
 	"encoding"
 	"errors"
 	"reflect"
@@ -9,17 +8,25 @@ import (
 	"strconv"
 	"strings"
 
+	"iggybridge/internal/base/quote"
+
 	"github.com/kelseyhightower/envconfig"
 )
 
 // decode sets a field from its variable's text. Each entry of a list or map is held to the tags, and blamed, by itself.
 func decode(text string, into reflect.Value, tags reflect.StructTag) error {
-	switch typ := into.Type(); {
-	case !isContainer(typ):
+	typ := into.Type()
+	if !isContainer(typ) {
 		return decodeOne(text, into, tags)
-	case typ.Kind() == reflect.Pointer:
+	}
+	if typ.Kind() == reflect.Pointer {
 		into.Set(reflect.New(typ.Elem()))
 		return decode(text, into.Elem(), tags)
+	}
+
+	addEntry := addToSlice
+	if typ.Kind() == reflect.Map {
+		addEntry = addToMap
 	}
 	for _, entry := range comma.Split(text, -1) {
 		if strings.TrimSpace(entry) == "" {
@@ -29,33 +36,47 @@ func decode(text string, into reflect.Value, tags reflect.StructTag) error {
 			return err
 		}
 	}
-	return require(into.Len() > 0, text, "has no entries")
+	if into.Len() == 0 {
+		return Invalid(text, "has no entries")
+	}
+	return nil
 }
 
 // comma takes the inner quotes of 'a','b' along, whose outer ones have been dropped.
 var comma = regexp.MustCompile(`["'”’]\s*,\s*["'“‘]|,`)
 
-func addEntry(text string, to reflect.Value, tags reflect.StructTag) error {
-	value := reflect.New(to.Type().Elem()).Elem()
-	if to.Kind() == reflect.Slice {
-		err := decode(unquoted(text), value, tags)
-		to.Set(reflect.Append(to, value))
+func addToSlice(entry string, slice reflect.Value, tags reflect.StructTag) error {
+	value := reflect.New(slice.Type().Elem()).Elem()
+	err := decode(Unquoted(entry), value, tags)
+	slice.Set(reflect.Append(slice, value))
+	return err
+}
+
+// errMalformedMap does not repeat the entry, which may be a header with a token.
+var errMalformedMap = errors.New("write it like name:value,name:value, with each name once and without quotes or braces")
+
+func addToMap(entry string, to reflect.Value, tags reflect.StructTag) error {
+	name, text, _ := strings.Cut(entry, ":")
+	name = strings.TrimSpace(name)
+	text = Unquoted(text)
+	looksLikeJSON := strings.ContainsAny(name, `{"'“”‘’`)
+	if name == "" || text == "" || looksLikeJSON {
+		return errMalformedMap
+	}
+
+	key := reflect.New(to.Type().Key()).Elem()
+	if err := decode(name, key, ""); err != nil {
 		return err
 	}
-	// This does not repeat the entry, which may be a header with a token.
-	malformed := errors.New("write it like name:value,name:value, with each name once and without quotes or braces")
-	name, text, _ := strings.Cut(text, ":")
-	if name, text = strings.TrimSpace(name), unquoted(text); name == "" || text == "" || strings.ContainsAny(name, `{"'“”‘’`) {
-		return malformed
-	}
-	key := reflect.New(to.Type().Key()).Elem()
-	if err := cmp.Or(decode(name, key, ""), decode(text, value, tags)); err != nil {
+	value := reflect.New(to.Type().Elem()).Elem()
+	if err := decode(text, value, tags); err != nil {
 		return err
 	}
 	if to.IsNil() {
 		to.Set(reflect.MakeMap(to.Type()))
-	} else if to.MapIndex(key).IsValid() {
-		return malformed
+	}
+	if listedTwice := to.MapIndex(key).IsValid(); listedTwice {
+		return errMalformedMap
 	}
 	to.SetMapIndex(key, value)
 	return nil
@@ -74,12 +95,26 @@ func decodeOne(text string, into reflect.Value, tags reflect.StructTag) error {
 	}))
 	spec.Elem().Field(0).Set(into.Addr())
 	err = envconfig.Process("=", spec.Interface())
-	if failed, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		if err = failed.Err; isNumber(into.Type()) || discloses(err, text) { // a number is too large for its type
-			return invalid(text, "is not a valid "+into.Type().String())
-		}
+	failed, ok := errors.AsType[*envconfig.ParseError](err)
+	if !ok {
+		return err
 	}
-	return err
+	outOfRange := isNumber(into.Type()) // respell has found it well formed
+	if outOfRange || disclosesSecret(failed.Err, text) {
+		return Invalid(text, "is not a valid %s", into.Type())
+	}
+	return failed.Err
+}
+
+// disclosesSecret reports whether the error repeats a value that may hold a
+// secret. It can be any library's, so there is only its text to go by.
+func disclosesSecret(err error, value string) bool {
+	if !quote.MayHoldSecret(value) {
+		return false
+	}
+	start, _, _ := strings.Cut(value, "#") // which is all that url.Parse repeats
+	escaped := strings.Trim(strconv.Quote(start), `"`)
+	return strings.Contains(err.Error(), start) || strings.Contains(err.Error(), escaped)
 }
 
 func decodesItself(typ reflect.Type) bool {
@@ -92,11 +127,19 @@ func decodesItself(typ reflect.Type) bool {
 
 // isContainer is true of a pointer, a map and a slice of anything but bytes.
 func isContainer(typ reflect.Type) bool {
-	kind := typ.Kind()
-	return !decodesItself(typ) && (kind == reflect.Pointer || kind == reflect.Map || kind == reflect.Slice && typ.Elem().Kind() != reflect.Uint8)
+	if decodesItself(typ) {
+		return false
+	}
+	if typ.Kind() == reflect.Slice {
+		return typ.Elem().Kind() != reflect.Uint8
+	}
+	return typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Map
 }
 
 func isNumber(typ reflect.Type) bool {
+	if decodesItself(typ) || typ.Kind() == reflect.Uintptr {
+		return false
+	}
 	zero := reflect.Zero(typ)
-	return !decodesItself(typ) && (zero.CanInt() || zero.CanUint() || zero.CanFloat()) && typ.Kind() != reflect.Uintptr
+	return zero.CanInt() || zero.CanUint() || zero.CanFloat()
 }

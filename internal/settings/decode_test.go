@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strconv"
 	"strings"
@@ -27,7 +29,8 @@ type percent int
 
 func (p *percent) Decode(text string) error {
 	n, err := strconv.Atoi(strings.TrimSuffix(text, "%"))
-	if *p = percent(n); err != nil {
+	*p = percent(n)
+	if err != nil {
 		return fmt.Errorf("write a percentage: %w", err)
 	}
 	return nil
@@ -193,5 +196,44 @@ func TestRequiredIsSpeltAsEnvconfigTakesIt(t *testing.T) {
 	const missing = ": it is missing, although the sink own needs it"
 	if got, want := fmt.Sprint(r.Err()), "BRIDGE_OWN_A"+missing+"\nBRIDGE_OWN_B"+missing; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestAUsersStructIsReadLikeOurs(t *testing.T) {
+	type own struct {
+		URL     string        `required:"true"`
+		Key     Secret        `required:"true"`
+		Wait    time.Duration `default:"5s"`
+		Tries   int
+		Rate    float64
+		Limit   *int
+		Headers map[string]string
+	}
+	set := func(v map[string]string) (got own, err error) {
+		for name, value := range v {
+			t.Setenv("BRIDGE_OWN_"+name, value)
+		}
+		var r Reader
+		r.Read("BRIDGE_OWN", &got)
+		r.Require(&got, "the sink own")
+		return got, r.Err()
+	}
+	keyFile := filepath.Join(t.TempDir(), "key")
+	if err := os.WriteFile(keyFile, []byte("hunter2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	got, err := set(map[string]string{"URL": `"here" `, "KEY_FILE": keyFile, "WAIT": "", "TRIES": "010", "RATE": "1.5\r", "LIMIT": "7", "HEADERS": "a:b"})
+	if key, _ := got.Key.Read(); err != nil || key != "hunter2" || *got.Limit != 7 {
+		t.Fatalf("the key is %q (%v)", key, err)
+	}
+	got.Limit = nil
+	if fmt.Sprint(got) != "{here [secret] 5s 10 1.5 <nil> map[a:b]}" {
+		t.Errorf("got %v", got)
+	}
+	_, err = set(map[string]string{"URL": "", "KEY_FILE": "", "WAIT": "5", "TRIES": "many", "RATE": "http://ada:hunter2@host", "HEADERS": "token=hunter2"})
+	for _, name := range []string{"URL", "KEY", "WAIT", "TRIES", "RATE", "HEADERS"} {
+		if text := fmt.Sprint(err); !strings.Contains(text, "BRIDGE_OWN_"+name+": ") || strings.Contains(text, "hunter2") {
+			t.Errorf("want %s and no secret in: %s", name, text)
+		}
 	}
 }

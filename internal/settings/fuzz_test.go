@@ -29,7 +29,7 @@ func FuzzNoPasswordLeavesAnAddress(f *testing.F) {
 			return
 		}
 		a, err := parseAddress(before + password + after)
-		if err != nil && strings.Contains(err.Error(), password) || err == nil && strings.Contains(a.scheme+a.hostPort("")+a.path, password) {
+		if err != nil && strings.Contains(err.Error(), password) || err == nil && strings.Contains(a.Scheme+a.HostPort("")+a.Path, password) {
 			t.Errorf("%q and %q gave %+v, %v", before, after, a, err)
 		}
 	})

@@ -2,70 +2,116 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 )
 
-// Login is exported only because envconfig skips an embedded type that is not.
+// Login holds the variables of a user. Embed it, so that their names gain no word.
 type Login struct {
 	Username Secret `desc:"The user to log in as."`
 	Password Secret `desc:"The user's password."`
 }
 
-// credentials are what a server's variables and its address give between them.
-type credentials struct{ username, password, token Secret }
+// Credentials are what a server's variables and its address give between them.
+type Credentials struct{ Username, Password, Token Secret }
 
-// credentials accepts "user:password" or a token as the userinfo, and a user
-// name alone if the password has its own variable.
-func (r *Reader) credentials(login *Login, token Secret, s servers) credentials {
-	c := credentials{login.Username, login.Password, token}
-	adopt := func(into *Secret, text string) {
-		if unescaped, err := url.PathUnescape(text); err == nil {
-			text = unescaped
-		}
-		if !into.IsSet() {
-			into.name, into.text = r.Name(s.from), text
-		} else if into.text != text {
-			r.Fail(s.from, "it holds other credentials than %s: keep one", into.origin())
-		}
-	}
+// Credentials joins the variables with what the addresses hold before their "@": either
+// "user:password" or a token, or a user name alone if the password has its own variable.
+func (r *Reader) Credentials(login *Login, token Secret, s Servers) Credentials {
+	c := Credentials{login.Username, login.Password, token}
 	first, second, _ := strings.Cut(s.userinfo, ":")
+	namesAUser := c.Password.IsSet() || strings.HasSuffix(s.userinfo, ":")
 	switch {
-	case first == "" && second == "":
 	case second != "":
-		adopt(&c.username, first)
-		adopt(&c.password, second)
-	case c.password.IsSet() || strings.HasSuffix(s.userinfo, ":"):
-		adopt(&c.username, first)
-	default:
-		adopt(&c.token, first)
+		r.adopt(&c.Username, first, s)
+		r.adopt(&c.Password, second, s)
+	case first != "" && namesAUser:
+		r.adopt(&c.Username, first, s)
+	case first != "":
+		r.adopt(&c.Token, first, s)
 	}
-	r.passwords = append(r.passwords, c.username, c.password)
+	r.logins = append(r.logins, c.Username, c.Password)
 
-	switch {
-	case c.token.IsSet():
-	case c.username.IsSet() && !c.password.IsSet():
-		r.Fail(&login.Password, "it is missing, although %s names a user", c.username.origin())
-	case c.password.IsSet() && !c.username.IsSet():
-		r.Fail(&login.Username, "it is missing, although %s gives a password", c.password.origin())
+	if c.Token.IsSet() {
+		return c
+	}
+	if c.Username.IsSet() && !c.Password.IsSet() {
+		r.Fail(&login.Password, "it is missing, although %s names a user", c.Username.origin())
+	}
+	if c.Password.IsSet() && !c.Username.IsSet() {
+		r.Fail(&login.Username, "it is missing, although %s gives a password", c.Password.origin())
 	}
 	return c
 }
 
-func (c credentials) isSet() bool { return c.username.IsSet() || c.password.IsSet() || c.token.IsSet() }
+// adopt gives a secret the text from an address, unless its own variable is set.
+func (r *Reader) adopt(secret *Secret, text string, from Servers) {
+	if unescaped, err := url.PathUnescape(text); err == nil {
+		text = unescaped
+	}
+	if !secret.IsSet() {
+		secret.name = r.Name(from.variable)
+		secret.text = text
+		return
+	}
+	if secret.text != text {
+		r.Fail(from.variable, "it holds other credentials than %s: keep one", secret.origin())
+	}
+}
 
-func (c credentials) read() (username, password, token string, err error) {
-	username, usernameErr := c.username.Read()
-	password, passwordErr := c.password.Read()
-	token, tokenErr := c.token.trimmed()
+// IsSet reports whether any of the three is.
+func (c Credentials) IsSet() bool { return c.Username.IsSet() || c.Password.IsSet() || c.Token.IsSet() }
+
+// Read returns what they hold now.
+func (c Credentials) Read() (username, password, token string, err error) {
+	username, usernameErr := c.Username.Read()
+	password, passwordErr := c.Password.Read()
+	token, tokenErr := ReadTrimmed(c.Token)
 	return username, password, token, errors.Join(usernameErr, passwordErr, tokenErr)
 }
 
-// oneLogin fails if more than one of these ways to log in is set.
-func (r *Reader) oneLogin(ways ...Secret) {
-	ways = slices.DeleteFunc(ways, func(way Secret) bool { return !way.IsSet() })
-	for i := 1; i < len(ways); i++ {
-		r.FailByName(ways[i].origin(), "it is set together with %s: keep one way to log in", ways[0].origin())
+// AllowOneLogin notes a mistake if more than one of these ways to log in is set.
+func (r *Reader) AllowOneLogin(ways ...Secret) {
+	var first Secret
+	for _, way := range ways {
+		if !way.IsSet() {
+			continue
+		}
+		if !first.IsSet() {
+			first = way
+			continue
+		}
+		r.Note(fmt.Errorf("%s: it is set together with %s: keep one way to log in", way.origin(), first.origin()))
 	}
+}
+
+// PasswordHints names the user names and passwords that now hold something which is more
+// often left by an editor than meant. It is safe for concurrent use once all has been read.
+func (r *Reader) PasswordHints() (hints []string) {
+	for _, secret := range r.logins {
+		text, _ := secret.Read() // a login reports a file that cannot be read
+		if oddity := oddityOf(text); oddity != "" {
+			hints = append(hints, "what "+secret.origin()+" gives "+oddity+", which is sent as a part of it")
+		}
+	}
+	return hints
+}
+
+// oddityOf returns "" for a password that looks as it was meant.
+func oddityOf(password string) string {
+	bare := strings.TrimSpace(password)
+	switch {
+	case !strings.HasSuffix(password, bare):
+		return "ends in white space (a space, or a line of spaces)"
+	case bare != password:
+		return "begins with white space (a space, or a blank line)"
+	case strings.Contains(password, "\n"):
+		return "has more than one line"
+	case trailingComment.MatchString(password):
+		return "seems to end in a comment"
+	case Unquoted(password) != password:
+		return "is in quotes"
+	}
+	return ""
 }

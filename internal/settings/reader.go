@@ -12,10 +12,12 @@
 //	name:"topic"     which of the rules for names a string must follow
 //	cluster:"."      what joins BRIDGE_CLUSTER to the "iggy" of the default
 //	verbatim:"true"  keeps quotes and comments, for a value in a language of its own
+//
+// Begin at [Reader]. The types [Secret], [File], [Size], [Login] and [TLS] are for
+// the fields of such a struct. The bridge's own structs are in cmd/iggybridge/app/config.
 package settings
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,9 +25,10 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"text/template"
+
+	"iggybridge/internal/base/human"
 
 	"github.com/kelseyhightower/envconfig"
 )
@@ -38,9 +41,16 @@ const Prefix = "BRIDGE"
 type Reader struct {
 	cluster   Cluster
 	variables []*variable
-	passwords []Secret
-	mistakes  []error
-	warnings  []string
+	// logins holds the user names and passwords, for PasswordHints.
+	logins   []Secret
+	mistakes []error
+	warnings []string
+}
+
+// A Resolver is a struct whose variables depend on each other.
+type Resolver interface {
+	// Resolve is called once each variable has been read, even after a mistake.
+	Resolve(r *Reader)
 }
 
 type variable struct {
@@ -48,26 +58,27 @@ type variable struct {
 	tags reflect.StructTag
 	// field points into the struct that spec points to.
 	field, spec any
-	// secret is the variable whose _FILE form this is.
-	secret *variable
+	// fileOf is the secret whose _FILE form this is, or nil.
+	fileOf *variable
 	// givenAs is its name or that of its _FILE form, or "" if neither is set.
 	givenAs string
-	// refused means that nothing more is said of it.
+	// refused means that its mistake has been named, and no other will be.
 	refused bool
 }
 
 // Read fills the struct that spec points to from the variables under prefix, such
-// as BRIDGE_NATS. After a mistake it reports false, and the values serve only to go on.
+// as BRIDGE_NATS. After a mistake it reports false, and the values serve only to find more.
 func (r *Reader) Read(prefix string, spec any) bool {
-	known, mistakes := len(r.variables), len(r.mistakes)
+	variablesBefore := len(r.variables)
+	mistakesBefore := len(r.mistakes)
 	r.Declare(prefix, spec)
-	for _, v := range r.variables[known:] {
+	for _, v := range r.variables[variablesBefore:] {
 		r.read(v)
 	}
-	if spec, ok := spec.(interface{ resolve(*Reader) }); ok { // its variables depend on each other
-		spec.resolve(r)
+	if resolver, ok := spec.(Resolver); ok {
+		resolver.Resolve(r)
 	}
-	return len(r.mistakes) == mistakes
+	return len(r.mistakes) == mistakesBefore
 }
 
 // Declare makes the variables known without reading them, for a command that does not need them.
@@ -78,9 +89,10 @@ func (r *Reader) Declare(prefix string, spec any) {
 		case *File:
 			field.name = v.name
 		case *Secret:
-			field.name, field.file.name = v.name, v.name+"_FILE"
+			field.name = v.name
+			field.file.name = v.name + "_FILE"
 			tags := reflect.StructTag(`desc:"A file that holds ` + v.name + `."`)
-			r.variables = append(r.variables, &variable{name: field.file.name, tags: tags, field: &field.file, secret: v})
+			r.variables = append(r.variables, &variable{name: field.file.name, tags: tags, field: &field.file, fileOf: v})
 		}
 	}
 }
@@ -91,7 +103,8 @@ func variablesOf(prefix string, spec any) (list []*variable) {
 		list = append(list, &variable{name: name, tags: tags, field: field, spec: spec})
 		return ""
 	}
-	usage := template.Must(template.New("").Funcs(template.FuncMap{"note": note}).Parse(`{{range .}}{{note .Key .Tags .Field.Addr}}{{end}}`))
+	usage := template.New("").Funcs(template.FuncMap{"note": note})
+	template.Must(usage.Parse(`{{range .}}{{note .Key .Tags .Field.Addr}}{{end}}`))
 	if err := envconfig.Usaget(prefix, spec, io.Discard, usage); err != nil {
 		panic(fmt.Sprintf("the settings under %s: %v", prefix, err))
 	}
@@ -99,60 +112,91 @@ func variablesOf(prefix string, spec any) (list []*variable) {
 }
 
 // Help lists the variables of the struct that spec points to, each with its default and its meaning.
-func Help(prefix string, spec any) (help string) {
+func Help(prefix string, spec any) string {
 	var r Reader
 	r.Declare(prefix, spec)
+	var help strings.Builder
 	for _, v := range r.variables {
+		heading := v.name
 		if fallback := v.tags.Get("default"); fallback != "" {
-			v.name += " (default " + fallback + ")"
+			heading += " (default " + fallback + ")"
 		}
-		help += fmt.Sprintf("  %s\n      %s\n", v.name, v.tags.Get("desc"))
+		fmt.Fprintf(&help, "  %s\n      %s\n", heading, v.tags.Get("desc"))
 	}
-	return help
+	return help.String()
 }
-
-var trailingComment = regexp.MustCompile(`\s#.*`)
 
 func (r *Reader) read(v *variable) {
-	text := os.Getenv(v.name)
-	if v.tags.Get("verbatim") == "true" {
-		text = `"` + text + `"` // for the quotes and comments that are dropped below
-	}
-	// Some readers of env files pass on a comment. Quotes keep a "#" that is meant, and a password may hold anything.
-	if strings.TrimSpace(text) == unquoted(text) && trailingComment.MatchString(text) && !strings.HasSuffix(v.name, "_PASSWORD") {
-		r.refuse(v, `the value seems to end in a comment: put that on a line of its own, or quote the value if the "#" is meant`)
-		text = trailingComment.ReplaceAllString(text, "")
-	}
-	if text = tidy(text, v.field); text != "" || v.refused {
+	text := r.lookUp(v)
+	if text != "" || v.refused {
 		v.givenAs = v.name
 	}
-	if text = cmp.Or(text, r.cluster.Into(v.tags.Get("default"), v.tags.Get("cluster"))); text == "" {
+	if text == "" {
+		text = r.cluster.Into(v.tags.Get("default"), v.tags.Get("cluster"))
+	}
+	if text == "" {
 		return
 	}
-	if err := decode(text, reflect.ValueOf(v.field).Elem(), v.tags); err != nil {
-		r.refuse(v, err.Error())
-	} else if cluster, ok := v.field.(*Cluster); ok {
+
+	err := decode(text, reflect.ValueOf(v.field).Elem(), v.tags)
+	if err != nil {
+		r.refuse(v, err)
+	}
+	if cluster, ok := v.field.(*Cluster); ok && err == nil {
 		r.cluster = *cluster
 	}
-	if v.secret != nil {
-		if v.secret.givenAs != "" {
-			r.Fail(v.secret.field, "it is set together with %s: keep one", v.name)
+	if secret := v.fileOf; secret != nil {
+		if secret.givenAs != "" {
+			r.Fail(secret.field, "it is set together with %s: keep one", v.name)
 		}
-		v.secret.givenAs = v.name
+		secret.givenAs = v.name
 	}
 }
 
+// trailingComment matches what some readers of env files pass on as a part of the value.
+var trailingComment = regexp.MustCompile(`\s#.*`)
+
+// lookUp returns the variable's text without what an env file leaves around it.
+func (r *Reader) lookUp(v *variable) string {
+	text := os.Getenv(v.name)
+	if v.tags.Get("verbatim") == "true" {
+		text = `"` + text + `"` // so that only these quotes are dropped
+	}
+	isQuoted := strings.TrimSpace(text) != Unquoted(text)
+	mayHoldAnything := strings.HasSuffix(v.name, "_PASSWORD")
+	if trailingComment.MatchString(text) && !isQuoted && !mayHoldAnything {
+		r.refuse(v, errors.New(`the value seems to end in a comment: put that on a line of its own, or quote the value if the "#" is meant`))
+		text = trailingComment.ReplaceAllString(text, "")
+	}
+
+	text = Unquoted(text)
+	switch v.field.(type) {
+	case *Secret: // in which spaces between quotes may be meant
+		return text
+	case *[]string:
+		return strings.Join(human.SplitList(text), ",")
+	}
+	return strings.TrimSpace(text)
+}
+
+// find panics on a field that has not been declared, which is a fault of the program.
 func (r *Reader) find(field any) *variable {
-	return r.variables[slices.IndexFunc(r.variables, func(v *variable) bool { return v.field == field })]
+	i := slices.IndexFunc(r.variables, func(v *variable) bool { return v.field == field })
+	return r.variables[i]
 }
 
 // within takes a variable, a struct that has been read, or a struct inside one.
-func (r *Reader) within(field any) []*variable {
-	list := slices.DeleteFunc(slices.Clone(r.variables), func(v *variable) bool { return v.field != field && v.spec != field })
-	if len(list) == 0 {
-		for _, v := range variablesOf("", field) {
-			list = append(list, r.find(v.field))
+func (r *Reader) within(field any) (list []*variable) {
+	for _, v := range r.variables {
+		if v.field == field || v.spec == field {
+			list = append(list, v)
 		}
+	}
+	if len(list) > 0 {
+		return list
+	}
+	for _, inner := range variablesOf("", field) {
+		list = append(list, r.find(inner.field))
 	}
 	return list
 }
@@ -161,49 +205,7 @@ func (r *Reader) within(field any) []*variable {
 func (r *Reader) Name(field any) string { return r.find(field).name }
 
 // Given reports whether the variable is set. A [Secret] may also come from its file.
-func (r *Reader) Given(field any) bool { return r.find(field).givenAs != "" }
+func (r *Reader) Given(field any) bool { return r.GivenAs(field) != "" }
 
-// Fail notes a mistake in the variable.
-func (r *Reader) Fail(field any, format string, args ...any) {
-	if v := r.find(field); !v.refused {
-		r.FailByName(v.name, format, args...)
-	}
-}
-
-func (r *Reader) refuse(v *variable, why string) {
-	r.Fail(v.field, "%s", why)
-	v.refused = true
-}
-
-// need notes a mistake if the variable by is set and this one is not.
-func (r *Reader) need(field, by any) {
-	if r.Given(by) && !r.Given(field) {
-		r.Fail(field, "it is missing, although %s is set", r.Name(by))
-	}
-}
-
-// FailByName notes a mistake in something that has no field, such as a whole sink.
-func (r *Reader) FailByName(name, format string, args ...any) {
-	r.mistakes = append(r.mistakes, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
-}
-
-// Err has one line for each mistake.
-func (r *Reader) Err() error { return errors.Join(r.mistakes...) }
-
-// Complete reports whether every required variable of the struct is set.
-func (r *Reader) Complete(spec any) bool { return len(r.missing(spec)) == 0 }
-
-// Require is like Complete, and notes the mistakes. The user is the likes of "the sink nats".
-func (r *Reader) Require(spec any, user string) bool {
-	for _, v := range r.missing(spec) {
-		r.refuse(v, "it is missing, although "+user+" needs it")
-	}
-	return r.Complete(spec)
-}
-
-func (r *Reader) missing(spec any) []*variable {
-	return slices.DeleteFunc(r.within(spec), func(v *variable) bool {
-		required, _ := strconv.ParseBool(v.tags.Get("required"))
-		return !required || v.tags.Get("default") != "" || v.givenAs != ""
-	})
-}
+// GivenAs returns the name under which the variable is set: its own, or for a [Secret] that of its file.
+func (r *Reader) GivenAs(field any) string { return r.find(field).givenAs }

@@ -18,47 +18,65 @@ type TLS struct {
 	ServerName string `split_words:"true" desc:"The name to expect in the server's certificate, if not that of its address."`
 }
 
-// A tlsUse is what the schemes of some addresses say of TLS.
-type tlsUse uint8
+// A TLSUse is what the schemes of some addresses say of TLS. Those of several are joined with |.
+type TLSUse uint8
 
-const allowed, calledFor, ruledOut tlsUse = 0, 1, 2
+// What one scheme can say.
+const (
+	TLSAllowed   TLSUse = 0
+	TLSCalledFor TLSUse = 1
+	TLSRuledOut  TLSUse = 2
+)
 
-var webSchemes = map[string]tlsUse{"http": ruledOut, "https": calledFor}
-
-// config returns nil if TLS is not to be used for the variable address.
-func (v *TLS) config(r *Reader, address any, use tlsUse) *tls.Config {
-	switch {
-	case use&calledFor == 0 && !v.Enabled && v.CAFile.Path+v.CertFile.Path+v.KeyFile.Path+v.ServerName == "":
+// Config returns nil if TLS is not to be used. The address is the variable whose schemes gave use.
+func (v *TLS) Config(r *Reader, address any, use TLSUse) *tls.Config {
+	hasFiles := v.CAFile.path != "" || v.CertFile.path != "" || v.KeyFile.path != ""
+	wanted := use&TLSCalledFor != 0 || v.Enabled || hasFiles || v.ServerName != ""
+	if !wanted {
 		return nil
+	}
+	switch {
 	case r.Given(&v.Enabled) && !v.Enabled:
 		r.Fail(&v.Enabled, "it is false, although %s or another TLS setting calls for TLS", r.Name(address))
-	case use&ruledOut != 0:
+	case use&TLSRuledOut != 0:
 		r.Fail(address, "one scheme rules out TLS, although another address or a TLS setting calls for it")
 	}
 
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: v.ServerName}
-	var err error
-	if v.CAFile.Path != "" {
-		if config.RootCAs, err = v.authorities(); err != nil && !r.find(&v.CAFile).refused {
-			r.mistakes = append(r.mistakes, err)
-		}
-		tlsreload.Authorities(config, v.authorities)
+	if v.CAFile.path != "" {
+		v.trustAuthorities(r, config)
 	}
-	r.need(&v.KeyFile, &v.CertFile)
-	r.need(&v.CertFile, &v.KeyFile)
-	if v.CertFile.Path != "" && v.KeyFile.Path != "" {
-		// Read at each handshake, so that a renewed certificate needs no restart.
-		config.GetClientCertificate = v.clientCertificate
-		if _, err = v.clientCertificate(nil); err != nil && !r.find(&v.CertFile).refused && !r.find(&v.KeyFile).refused {
-			r.mistakes = append(r.mistakes, err)
-		}
+	r.RequireWith(&v.KeyFile, &v.CertFile)
+	r.RequireWith(&v.CertFile, &v.KeyFile)
+	if v.CertFile.path != "" && v.KeyFile.path != "" {
+		v.offerCertificate(r, config)
 	}
 	return config
 }
 
+func (v *TLS) trustAuthorities(r *Reader, config *tls.Config) {
+	pool, err := v.authorities()
+	if err != nil && !r.find(&v.CAFile).refused {
+		r.Note(err)
+	}
+	config.RootCAs = pool
+	tlsreload.Authorities(config, v.authorities)
+}
+
+// offerCertificate has the files read at each handshake, so that a renewed certificate needs no restart.
+func (v *TLS) offerCertificate(r *Reader, config *tls.Config) {
+	config.GetClientCertificate = v.clientCertificate
+	if r.find(&v.CertFile).refused || r.find(&v.KeyFile).refused {
+		return
+	}
+	if _, err := v.clientCertificate(nil); err != nil {
+		r.Note(err)
+	}
+}
+
 func (v *TLS) authorities() (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
-	pem, err := v.CAFile.Read()
+	pem, err := v.CAFile.read()
 	if err == nil && !pool.AppendCertsFromPEM([]byte(pem)) {
 		err = fmt.Errorf("%s: the file holds no PEM certificate", v.CAFile.name)
 	}
@@ -66,8 +84,8 @@ func (v *TLS) authorities() (*x509.CertPool, error) {
 }
 
 func (v *TLS) clientCertificate(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-	cert, certErr := v.CertFile.Read()
-	key, keyErr := v.KeyFile.Read()
+	cert, certErr := v.CertFile.read()
+	key, keyErr := v.KeyFile.read()
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, err
 	}

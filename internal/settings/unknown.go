@@ -27,28 +27,38 @@ func (u Unknown) String() string {
 // serviceLink matches what Kubernetes sets for a service whose name begins with "bridge".
 var serviceLink = regexp.MustCompile(`^\w+_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)`)
 
-// Unknowns is called once everything has been read or declared.
+// Unknowns lists the variables that are no setting. Call it once everything has been read or declared.
 func (r *Reader) Unknowns() (unknowns []Unknown) {
 	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
 		name, value, _ := strings.Cut(entry, "=")
-		typed := strings.ReplaceAll(strings.ToUpper(strings.Trim(name, " \t\uFEFF")), "-", "_")
-		known := slices.ContainsFunc(r.variables, func(v *variable) bool { return v.name == name })
-		if !known && strings.HasPrefix(typed, Prefix+"_") && unquoted(value) != "" && !serviceLink.MatchString(entry) {
-			unknowns = append(unknowns, Unknown{name, r.meant(typed)})
+		tidied := tidyName(name)
+		isForUs := strings.HasPrefix(tidied, Prefix+"_") && !serviceLink.MatchString(entry)
+		isSet := Unquoted(value) != ""
+		isKnown := slices.ContainsFunc(r.variables, func(v *variable) bool { return v.name == name })
+		if isForUs && isSet && !isKnown {
+			unknowns = append(unknowns, Unknown{Name: name, Meant: r.nearestName(tidied)})
 		}
 	}
 	return unknowns
 }
 
-// meant returns "" if no name is near enough.
-func (r *Reader) meant(typed string) (name string) {
-	least := min(len(strings.TrimPrefix(typed, Prefix+"_"))/3, 2) + 1
+// tidyName undoes the slips that keep a name from being seen as one of ours.
+func tidyName(name string) string {
+	name = strings.Trim(name, " \t\uFEFF")
+	return strings.ReplaceAll(strings.ToUpper(name), "-", "_")
+}
+
+// nearestName allows one edit for every three letters, and two at most. It returns "" if no name is that near.
+func (r *Reader) nearestName(typed string) (nearest string) {
+	letters := len(strings.TrimPrefix(typed, Prefix+"_"))
+	allowed := min(letters/3, 2)
 	for _, v := range r.variables {
-		if d := distance(typed, v.name); d < least {
-			name, least = v.name, d
+		if edits := distance(typed, v.name); edits <= allowed {
+			nearest = v.name
+			allowed = edits - 1
 		}
 	}
-	return name
+	return nearest
 }
 
 // addressWord matches the ways in which other programs name a server's address.
@@ -58,12 +68,14 @@ var addressWord = regexp.MustCompile(`_(UR[LI]S?|ADDR(ESS|ESSES|S)?|HOSTS?|NODES
 // leaving off the end of a name, and two for leaving out one of its inner words.
 func distance(typed, name string) int {
 	edits := levenshtein.ComputeDistance(typed, name)
-	if strings.HasPrefix(name, typed) || addressWord.ReplaceAllString(typed, "@") == addressWord.ReplaceAllString(name, "@") {
+	sameButForAddressWord := addressWord.ReplaceAllString(typed, "@") == addressWord.ReplaceAllString(name, "@")
+	if strings.HasPrefix(name, typed) || sameButForAddressWord {
 		return min(edits, 1)
 	}
 	words := strings.Split(name, "_")
 	for i := 1; i < len(words)-1; i++ {
-		if strings.Join(slices.Delete(slices.Clone(words), i, i+1), "_") == typed {
+		withoutWord := slices.Concat(words[:i], words[i+1:])
+		if strings.Join(withoutWord, "_") == typed {
 			return min(edits, 2)
 		}
 	}

@@ -33,37 +33,52 @@ func Vet(prefix string, spec any) error {
 }
 
 func readable(typ reflect.Type) bool {
-	kind := typ.Kind()
 	if isContainer(typ) {
-		return readable(typ.Elem()) && (kind != reflect.Map || readable(typ.Key()))
+		keysAreReadable := typ.Kind() != reflect.Map || readable(typ.Key())
+		return keysAreReadable && readable(typ.Elem())
 	}
-	return decodesItself(typ) || isNumber(typ) || kind == reflect.String || kind == reflect.Bool || kind == reflect.Slice
+	switch typ.Kind() {
+	case reflect.String, reflect.Bool, reflect.Slice: // the slice is one of bytes
+		return true
+	}
+	return decodesItself(typ) || isNumber(typ)
 }
 
+// suits reports whether the tag is well formed, and applies to a field of this type.
 func suits(field reflect.Type, tag, text string) bool {
-	typ := field
-	for isContainer(typ) {
-		typ = typ.Elem()
-	}
-	switch {
-	case tag == "required":
+	if tag == "required" {
 		_, err := strconv.ParseBool(text)
 		return err == nil
-	case typ == reflect.TypeFor[Secret](): // whose default or choices would be printed
-		return false
-	case tag == "default": // a method Decode may look at the machine, where the default need not hold
-		return decodesItself(typ) || decode(text, reflect.New(field).Elem(), "") == nil
 	}
-	switch reflect.Zero(typ).Interface().(type) {
-	case time.Duration:
+	entry := field
+	for isContainer(entry) {
+		entry = entry.Elem()
+	}
+	if entry == reflect.TypeFor[Secret]() {
+		return false // its default or choices would be printed
+	}
+	if tag == "default" {
+		// A method Decode may look at the machine, where the default need not hold.
+		return decodesItself(entry) || decode(text, reflect.New(field).Elem(), "") == nil
+	}
+	return suitsAsLimit(entry, tag, text)
+}
+
+// suitsAsLimit is for the tags oneof, min and max.
+func suitsAsLimit(typ reflect.Type, tag, text string) bool {
+	switch typ {
+	case reflect.TypeFor[time.Duration]():
 		bound, err := human.ParseDuration(text)
-		return err == nil && (tag == "min" || tag == "max" && bound > 0)
-	case time.Time, fs.FileMode:
+		if err != nil || tag == "oneof" {
+			return false
+		}
+		return tag == "min" || bound > 0 // a max of 0 would be taken for none
+	case reflect.TypeFor[time.Time](), reflect.TypeFor[fs.FileMode]():
 		return false
 	}
 	if tag == "oneof" {
 		return typ.Kind() != reflect.Bool
 	}
-	_, ok := parseDecimal(text)
-	return ok && isNumber(typ)
+	_, isDecimal := parseDecimal(text)
+	return isDecimal && isNumber(typ)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestSoundSettingsPassVet(t *testing.T) {
-	for _, spec := range []any{new(Bridge), new(Iggy), new(NATS), new(Kafka), new(Route), new(variety), new(struct{})} {
+	for _, spec := range []any{new(variety), new(struct{})} {
 		if err := Vet("BRIDGE_OWN", spec); err != nil {
 			t.Errorf("%T: %v", spec, err)
 		}

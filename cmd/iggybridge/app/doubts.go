@@ -13,7 +13,7 @@ import (
 // withDoubts adds to a refusal what may be wrong with the way that a password was saved.
 func (s *setup) withDoubts(err error) error {
 	if errors.Is(err, iggy.ErrRefused) || errors.Is(err, connector.ErrRefused) {
-		for _, doubt := range s.reader.Doubts() {
+		for _, doubt := range s.reader.PasswordHints() {
 			if !strings.Contains(err.Error(), doubt) {
 				err = fmt.Errorf("%w; %s", err, doubt)
 			}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/settings"
 )
@@ -31,7 +32,7 @@ func healthCommand() *cobra.Command {
 
 func adminAddress() (string, error) {
 	var reader settings.Reader
-	var v settings.Admin
+	var v config.Admin
 	if reader.Read(settings.Prefix, &v); reader.Err() != nil {
 		return "", usageError{reader.Err()}
 	} else if v.HTTPAddr == "" {

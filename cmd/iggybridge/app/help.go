@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/internal/settings"
 )
 
@@ -42,8 +43,8 @@ func (p Program) settingsHelp() string {
 	var help strings.Builder
 	fmt.Fprintf(&help, "\nThe kinds of sink are %s.\n", kindNames(p.Kinds))
 	help.WriteString("\nSettings are environment variables. An empty value counts as unset.\n")
-	help.WriteString(settings.Help(iggyPrefix, new(settings.Iggy)))
-	help.WriteString(settings.Help(settings.Prefix, new(settings.Bridge)))
+	help.WriteString(settings.Help(config.IggyPrefix, new(config.Iggy)))
+	help.WriteString(settings.Help(settings.Prefix, new(config.Bridge)))
 	listed := map[string]bool{}
 	for _, kind := range p.Kinds {
 		if !listed[kind.prefix] {
@@ -51,6 +52,6 @@ func (p Program) settingsHelp() string {
 			help.WriteString(settings.Help(kind.prefix, kind.newSettings()))
 		}
 	}
-	help.WriteString(settings.Help(routePrefix+"<NAME>", new(settings.Route)))
+	help.WriteString(settings.Help(routePrefix+"<NAME>", new(config.Route)))
 	return help.String()
 }

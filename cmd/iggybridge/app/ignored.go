@@ -3,8 +3,8 @@ package app
 import (
 	"slices"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/connector"
-	"iggybridge/internal/settings"
 )
 
 // imageStateDir is what the image sets BRIDGE_STATE_DIR to, whether or not it is used.
@@ -55,10 +55,10 @@ func (s *setup) warnOfIgnoredPlaces(group *variableGroup) {
 		}
 	}
 	switch v := group.values.(type) {
-	case *settings.NATS:
+	case *config.NATS:
 		unless("nats", &v.Stream, &v.SubjectPrefix)
 		unless("nats-kv", &v.KVBucket)
-	case *settings.Kafka:
+	case *config.Kafka:
 		unless("kafka", &v.Topic)
 		unless("kafka-state", &v.StateTopic)
 	}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"iggybridge/cmd/iggybridge/app/config"
+
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
-
-	"iggybridge/internal/settings"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/settings.md")
@@ -72,7 +72,7 @@ func TestComposeGivesGoodSettingsAndBindsToLoopback(t *testing.T) {
 	if root := compose.Services["iggy"].Environment; login.Username != root["IGGY_ROOT_USERNAME"] || login.Password != root["IGGY_ROOT_PASSWORD"] {
 		t.Error("the bridge does not log in as Iggy's root")
 	}
-	kafka := s.groups["BRIDGE_KAFKA"].values.(*settings.Kafka).Config.Brokers[0]
+	kafka := s.groups["BRIDGE_KAFKA"].values.(*config.Kafka).Config.Brokers[0]
 	if listeners := compose.Services["kafka"].Environment["KAFKA_ADVERTISED_LISTENERS"]; !strings.Contains(listeners, kafka) {
 		t.Errorf("Kafka does not advertise %s", kafka)
 	}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"iggybridge/internal/settings"
+	"iggybridge/cmd/iggybridge/app/config"
 )
 
 // A claim is a stream, a subject prefix or a topic that one sink or route writes to.
@@ -28,9 +28,9 @@ func (c claim) overlaps(other claim) bool {
 func (s *setup) placesOfSinks() (claims []claim) {
 	for _, group := range s.groups {
 		switch v := group.values.(type) {
-		case *settings.NATS:
+		case *config.NATS:
 			claims = append(claims, claim{group, "stream", v.Stream, "the feed"}, claim{group, "subject prefix", v.SubjectPrefix, "the feed"})
-		case *settings.Kafka:
+		case *config.Kafka:
 			claims = append(claims, claim{group, "topic", v.Topic, "the feed"}, claim{group, "topic", v.StateTopic, "the sink kafka-state"})
 		}
 	}

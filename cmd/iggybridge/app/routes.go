@@ -3,10 +3,12 @@ package app
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/connector"
 	"iggybridge/connector/route"
 	"iggybridge/internal/base/quote"
@@ -23,7 +25,7 @@ var routeName = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)
 // A routeChoice is a route as its variables describe it.
 type routeChoice struct {
 	name string
-	*settings.Route
+	*config.Route
 	// from is the feed that it reads, and to its sink unless that is a webhook.
 	from, to sinkChoice
 }
@@ -58,7 +60,7 @@ func (s *setup) addRoutes() {
 			s.reader.Fail(&s.Routes, "%q is the name of a sink: give the route another", entry)
 		case slices.Contains(names, name):
 		case !s.wants(name):
-			s.reader.Declare(routePrefix+variableName(name), new(settings.Route))
+			s.reader.Declare(routePrefix+variableName(name), new(config.Route))
 		default:
 			if r, ok := s.readRoute(name); ok && s.claimPlace(r, &places) {
 				s.addRoute(r, feeds)
@@ -85,7 +87,7 @@ func (c sinkChoice) isFeed() bool { return c.kind.name == "nats" || c.kind.name 
 
 // readRoute reports false after a mistake.
 func (s *setup) readRoute(name string) (routeChoice, bool) {
-	r := routeChoice{name: name, Route: new(settings.Route)}
+	r := routeChoice{name: name, Route: new(config.Route)}
 	ok := s.reader.Read(routePrefix+variableName(name), r.Route)
 	ok = s.reader.Require(r.Route, "the route "+name) && ok
 	fail := func(field any, format string, args ...any) {
@@ -184,10 +186,7 @@ func (s *setup) openWebhook(r routeChoice) connector.Sink {
 	r.Webhook.SettingPrefix = r.settingPrefix()
 	sink, err := webhook.New(*r.Webhook)
 	if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			name, mistake, _ := strings.Cut(line, ": ")
-			s.reader.FailByName(name, "%s", mistake)
-		}
+		s.reader.Note(err)
 		return nil
 	}
 	s.opened = append(s.opened, sink)
@@ -199,13 +198,13 @@ func (s *setup) openKeeper(feed sinkChoice, in Instance) (keeper brokerKeeper) {
 	err := errors.ErrUnsupported
 	in.brokerPrefix = feed.variables.prefix + "_"
 	switch v := feed.variables.values.(type) {
-	case *settings.NATS:
+	case *config.NATS:
 		keeper, err = nats.NewCheckpoints(natsConfig(*v, in))
-	case *settings.Kafka:
+	case *config.Kafka:
 		keeper, err = kafka.NewCheckpoints(kafkaConfig(*v, v.Topic, in))
 	}
 	if err != nil {
-		s.reader.FailByName("the route "+in.Name, "%v", err)
+		s.reader.Note(fmt.Errorf("the route %s: %w", in.Name, err))
 		return nil
 	}
 	s.opened = append(s.opened, keeper)

@@ -9,11 +9,10 @@ import (
 
 	"golang.org/x/term"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/connector/iggy/client"
 	"iggybridge/internal/settings"
 )
-
-const iggyPrefix = settings.Prefix + "_IGGY"
 
 // A scope narrows what a command needs. The zero value is all that the bridge does.
 type scope struct {
@@ -27,7 +26,7 @@ type scope struct {
 
 // A setup is what the settings come to. Nothing in it has connected yet.
 type setup struct {
-	settings.Bridge
+	config.Bridge
 	iggy      client.Config
 	instances []*instance
 
@@ -72,11 +71,11 @@ func (p Program) load(scope scope) (*setup, error) {
 // read leaves the mistakes in the result's reader.
 func (p Program) read(scope scope) *setup {
 	s := &setup{scope: scope, kinds: p.Kinds, reader: new(settings.Reader), groups: map[string]*variableGroup{}}
-	var source settings.Iggy
+	var source config.Iggy
 	if scope.noIggy {
-		s.reader.Declare(iggyPrefix, &source)
+		s.reader.Declare(config.IggyPrefix, &source)
 	} else {
-		s.reader.Read(iggyPrefix, &source)
+		s.reader.Read(config.IggyPrefix, &source)
 	}
 	s.iggy = source.Config
 	s.reader.Read(settings.Prefix, &s.Bridge)

@@ -2,6 +2,7 @@ package app
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -113,7 +114,7 @@ func (s *setup) open(choice sinkChoice, in Instance) connector.Sink {
 	in.brokerPrefix = choice.variables.prefix + "_"
 	sink, err := choice.kind.newSink(choice.variables.values, in)
 	if err != nil {
-		s.reader.FailByName(user, "%v", err)
+		s.reader.Note(fmt.Errorf("%s: %w", user, err))
 		return nil
 	}
 	s.opened = append(s.opened, sink)

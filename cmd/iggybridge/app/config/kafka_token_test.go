@@ -1,4 +1,4 @@
-package settings
+package config
 
 import (
 	"maps"
@@ -68,7 +68,7 @@ func TestTokenFileIsReadForEachLogin(t *testing.T) {
 			t.Errorf("got %q and %v, want %q", got, err, want)
 		}
 	}
-	if !maps.Equal(cfg.Extensions, Extensions{"logicalCluster": "lkc-1", "identityPoolId": "pool-1"}) {
+	if !maps.Equal(cfg.Extensions, extensions{"logicalCluster": "lkc-1", "identityPoolId": "pool-1"}) {
 		t.Errorf("the extensions are %q", cfg.Extensions)
 	}
 }

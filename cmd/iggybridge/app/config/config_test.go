@@ -1,11 +1,10 @@
-package settings
+package config
 
 import (
 	"crypto/tls"
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"iggybridge/connector/pipeline"
-
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/client"
+	"iggybridge/connector/pipeline"
+	"iggybridge/internal/settings"
 	"iggybridge/internal/test/testbed"
 	"iggybridge/sinks/kafka"
 	"iggybridge/sinks/nats"
@@ -43,31 +42,42 @@ type everything struct {
 	StateTopic string
 }
 
-func readEverything() (*everything, *Reader) {
+func readEverything() (*everything, *settings.Reader) {
 	var (
-		r      Reader
+		r      settings.Reader
 		all    everything
 		source Iggy
 		n      NATS
 		k      Kafka
 	)
 	r.Read("BRIDGE_IGGY", &source)
-	r.Read(Prefix, &all.Bridge)
+	r.Read(settings.Prefix, &all.Bridge)
 	r.Read("BRIDGE_NATS", &n)
 	r.Read("BRIDGE_KAFKA", &k)
 	all.Iggy, all.NATS, all.Kafka, all.Topic, all.StateTopic = source.Config, n.Config, k.Config, k.Topic, k.StateTopic
 	return &all, &r
 }
 
-func load(t *testing.T, v vars) (_ *everything, warnings []string, _ error) {
+// setOnly sets these variables, and unsets the others of the bridge.
+func setOnly(t *testing.T, v vars) {
 	t.Helper()
-	_, known := readEverything()
-	for _, variable := range known.variables {
-		t.Setenv(variable.name, "")
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "BRIDGE_") {
+			t.Setenv(name, "")
+		}
 	}
 	for name, value := range v {
-		t.Setenv(Prefix+"_"+name, value)
+		t.Setenv("BRIDGE_"+name, value)
 	}
+}
+
+func load(t *testing.T, v vars) (_ *everything, warnings []string, _ error) {
+	t.Helper()
+	setOnly(t, v)
+	return loadEnvironment()
+}
+
+func loadEnvironment() (_ *everything, warnings []string, _ error) {
 	all, r := readEverything()
 	for _, unknown := range r.Unknowns() {
 		r.Warn("%s", unknown)
@@ -90,7 +100,7 @@ func describe(s everything) []string {
 	if s.Kafka.Credentials != nil {
 		text += fmt.Sprintln(s.Kafka.Credentials())
 	}
-	s.Iggy.Credentials, s.NATS.Credentials, s.Kafka.Credentials, s.AdminToken = nil, nil, nil, Secret{}
+	s.Iggy.Credentials, s.NATS.Credentials, s.Kafka.Credentials, s.AdminToken = nil, nil, nil, settings.Secret{}
 	s.Since, s.Until = moment{}, moment{} // which the pipeline has
 	for _, config := range []**tls.Config{&s.Iggy.TLS, &s.NATS.TLS, &s.Kafka.TLS} {
 		text += fmt.Sprintln(*config != nil)
@@ -101,11 +111,7 @@ func describe(s everything) []string {
 
 func file(t *testing.T, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return testbed.WriteFile(t, t.TempDir(), "file", text)
 }
 
 func TestDefaults(t *testing.T) {
@@ -260,8 +266,9 @@ func TestUnknownVariablesGetTheNearestName(t *testing.T) {
 		"BRIDGE_IGGY_USER": "BRIDGE_IGGY_USERNAME", "bridge_lease": "BRIDGE_LEASE", "\uFEFFBRIDGE_START": "BRIDGE_START",
 	} {
 		t.Run(typed, func(t *testing.T) {
+			setOnly(t, minimal)
 			t.Setenv(typed, "hunter2")
-			_, warnings, err := load(t, minimal)
+			_, warnings, err := loadEnvironment()
 			if err != nil || len(warnings) != 1 || !strings.HasSuffix(warnings[0], nearest) || strings.Contains(warnings[0], "hunter2") {
 				t.Errorf("got %q (%v), want a warning that names %s", warnings, err, nearest)
 			}
@@ -274,7 +281,7 @@ func TestVariablesWithoutThePrefixAreNotRead(t *testing.T) {
 	for name := range tuned {
 		t.Setenv(name, "nonsense")
 		if minimal[name] == "" {
-			os.Unsetenv(Prefix + "_" + name) // which mustLoad has arranged to restore
+			os.Unsetenv(settings.Prefix + "_" + name) // which mustLoad has arranged to restore
 		}
 	}
 	if s, r := readEverything(); r.Err() != nil || !slices.Equal(describe(*s), want) {
@@ -321,44 +328,18 @@ func TestLongRetentionsAndTimesBack(t *testing.T) {
 	}
 }
 
-func TestAUsersStructIsReadLikeOurs(t *testing.T) {
-	type own struct {
-		URL     string        `required:"true"`
-		Key     Secret        `required:"true"`
-		Wait    time.Duration `default:"5s"`
-		Tries   int
-		Rate    float64
-		Limit   *int
-		Headers map[string]string
-	}
-	set := func(v vars) (got own, err error) {
-		for name, value := range v {
-			t.Setenv("BRIDGE_OWN_"+name, value)
-		}
-		var r Reader
-		r.Read("BRIDGE_OWN", &got)
-		r.Require(&got, "the sink own")
-		return got, r.Err()
-	}
-	got, err := set(vars{"URL": `"here" `, "KEY_FILE": file(t, "hunter2\n"), "WAIT": "", "TRIES": "010", "RATE": "1.5\r", "LIMIT": "7", "HEADERS": "a:b"})
-	if key, _ := got.Key.Read(); err != nil || key != "hunter2" || *got.Limit != 7 {
-		t.Fatalf("the key is %q (%v)", key, err)
-	}
-	if got.Limit = nil; fmt.Sprint(got) != "{here [secret] 5s 10 1.5 <nil> map[a:b]}" {
-		t.Errorf("got %v", got)
-	}
-	_, err = set(vars{"URL": "", "KEY_FILE": "", "WAIT": "5", "TRIES": "many", "RATE": "http://ada:hunter2@host", "HEADERS": "token=hunter2"})
-	for _, name := range []string{"URL", "KEY", "WAIT", "TRIES", "RATE", "HEADERS"} {
-		if text := fmt.Sprint(err); !strings.Contains(text, "BRIDGE_OWN_"+name+": ") || strings.Contains(text, "hunter2") {
-			t.Errorf("want %s and no secret in: %s", name, text)
-		}
-	}
-}
-
 func TestOnlyADateIsSaidToMeanTheStartOfItsDay(t *testing.T) {
 	for until, want := range map[string]int{"2025-10-13": 1, "2025/10/13": 1, "2025-10-13T00:00:00Z": 0, "1h": 0, "0": 0} {
 		if _, warnings, err := load(t, minimal.with(vars{"START": "earliest", "UNTIL": until})); err != nil || len(warnings) != want {
 			t.Errorf("%s: got %q (%v), want %d warnings", until, warnings, err, want)
+		}
+	}
+}
+
+func TestOurOwnSettingsPassVet(t *testing.T) {
+	for _, spec := range []any{new(Bridge), new(Iggy), new(NATS), new(Kafka), new(Route)} {
+		if err := settings.Vet("BRIDGE_OWN", spec); err != nil {
+			t.Errorf("%T: %v", spec, err)
 		}
 	}
 }

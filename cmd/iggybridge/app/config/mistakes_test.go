@@ -1,9 +1,10 @@
-package settings
+package config
 
 import (
 	"strings"
 	"testing"
 
+	"iggybridge/internal/settings"
 	"iggybridge/internal/test/testbed"
 )
 
@@ -81,7 +82,7 @@ func TestAMistakeNamesItsVariableAndCauseButNoSecret(t *testing.T) {
 		_, _, err := load(t, minimal.with(c.given))
 		if err == nil {
 			t.Errorf("%q was accepted", c.given)
-		} else if text := err.Error(); !strings.HasPrefix(text, Prefix+"_"+c.name) || !strings.Contains(text, c.cause) ||
+		} else if text := err.Error(); !strings.HasPrefix(text, settings.Prefix+"_"+c.name) || !strings.Contains(text, c.cause) ||
 			strings.Contains(text, "\n") || strings.Contains(text, "hunter2") {
 			t.Errorf("%q: want one line on %s with %q and no secret, got: %s", c.given, c.name, c.cause, text)
 		}
@@ -98,7 +99,7 @@ func TestAllMistakesAreReportedAtOnce(t *testing.T) {
 	}
 	_, _, err := load(t, tuned.with(broken))
 	for name := range broken {
-		if err == nil || !strings.Contains(err.Error(), Prefix+"_"+name+":") {
+		if err == nil || !strings.Contains(err.Error(), settings.Prefix+"_"+name+":") {
 			t.Errorf("%s is not named in: %v", name, err)
 		}
 	}
