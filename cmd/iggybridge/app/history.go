@@ -98,9 +98,6 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 			return usageError{errors.New("there is no such feed: history is read from the sink nats or kafka, so set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, and name it in BRIDGE_SINKS if that is set")}
 		}
 
-		if !words.Follow {
-			paceCollector(answerHeap)
-		}
 		screen := newScreen(words.Follow)
 		err = answer(cmd.Context(), history.Feed{Reader: reader, Progress: screen.progress, Note: screen.note}, screen, *asJSON)
 		if flushed := screen.flush(); cmd.Context().Err() == nil {

@@ -52,11 +52,6 @@ func (p Program) run(ctx context.Context) error {
 		return err
 	}
 	defer s.close()
-	if slices.ContainsFunc(s.instances, func(in *instance) bool { return in.route != nil }) {
-		paceCollector(routesHeap)
-	} else {
-		paceCollector(0)
-	}
 	iggyClient, err := client.NewClient(s.iggy)
 	if err != nil {
 		return usageError{err}
@@ -105,7 +100,6 @@ func (b *bridge) run(ctx context.Context) (err error) {
 		}
 		defer server.Close()
 	}
-	unmapStartupPages()
 	go releaseMemory(ctx, b.workers)
 	return b.supervise(ctx)
 }
