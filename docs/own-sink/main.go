@@ -27,13 +27,15 @@ func newLake(settings lake, _ app.Instance) (connector.Sink, error) { return set
 func (l lake) Limits() connector.Limits { return connector.Limits{MaxBatch: l.Batch} }
 
 func (l lake) Check(ctx context.Context, _ bool, report func(string, error)) {
-	report("post an empty batch", l.Publish(ctx, nil))
+	err := l.Publish(ctx, nil)
+	report("post an empty batch", err)
 }
 
 func (l lake) Publish(ctx context.Context, messages []connector.Message) error {
 	var lines bytes.Buffer
 	for _, m := range messages {
-		fmt.Fprintf(&lines, "%s\n", bytes.ReplaceAll(m.Body, []byte("\n"), []byte(" ")))
+		oneLine := bytes.ReplaceAll(m.Body, []byte("\n"), []byte(" "))
+		fmt.Fprintf(&lines, "%s\n", oneLine)
 	}
 	token, err := l.Token.Read()
 	if err != nil {
@@ -48,9 +50,11 @@ func (l lake) Publish(ctx context.Context, messages []connector.Message) error {
 	if err != nil {
 		return err
 	}
-	if response.Body.Close(); response.StatusCode == http.StatusUnauthorized {
+	defer response.Body.Close()
+	if response.StatusCode == http.StatusUnauthorized {
 		return connector.Refuse("the lake refuses BRIDGE_LAKE_TOKEN")
-	} else if response.StatusCode/100 != 2 {
+	}
+	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("the lake answers %s", response.Status)
 	}
 	return nil

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"iggybridge/internal/base/quote"
-
 	"github.com/kelseyhightower/envconfig"
+
+	"iggybridge/internal/base/quote"
 )
 
 // decode sets a field from its variable's text. Each entry of a list or map is held to the tags, and blamed, by itself.

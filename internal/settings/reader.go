@@ -28,9 +28,9 @@ import (
 	"strings"
 	"text/template"
 
-	"iggybridge/internal/base/human"
-
 	"github.com/kelseyhightower/envconfig"
+
+	"iggybridge/internal/base/human"
 )
 
 // Prefix begins the name of every variable.

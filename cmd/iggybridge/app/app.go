@@ -4,6 +4,10 @@
 //	func main() {
 //		app.Program{Kinds: []app.Kind{app.NewKind("audit", newAuditSink)}}.Main()
 //	}
+//
+// Each command reads the variables that package config declares, and makes an
+// output of each sink and route that they name. The built-in kinds are the table
+// in builtin.go, and the commands are the list in commands.go.
 package app
 
 import (
@@ -42,18 +46,17 @@ func (p Program) Main() {
 		p.Version = strings.Trim(info.Main.Version, "()")
 	}
 	p.Kinds = slices.Concat(builtIn, p.Kinds)
-	err := vetKinds(p.Kinds)
-	if err == nil {
-		ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-		err = p.execute(ctx, os.Args[1:])
+	if err := vetKinds(p.Kinds); err != nil {
+		exit(err)
 	}
-	os.Exit(report(err))
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	exit(p.execute(ctx, os.Args[1:]))
 }
 
-// report prints the error, and returns its exit code.
-func report(err error) int {
+// exit prints the error, if there is one, and ends the process with its code.
+func exit(err error) {
 	if err == nil {
-		return 0
+		os.Exit(0)
 	}
 	if !errors.Is(err, errReported) {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
@@ -61,9 +64,9 @@ func report(err error) int {
 		}
 	}
 	if _, misused := errors.AsType[usageError](err); misused {
-		return 2
+		os.Exit(2)
 	}
-	return 1
+	os.Exit(1)
 }
 
 // exitAfterGrace bounds a stop: a write to a pipe that nobody reads cannot be cancelled.

@@ -2,21 +2,14 @@ package app
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"iggybridge/checkpoint"
-	"iggybridge/connector"
 )
 
-// checkTimeout bounds all the checks of one sink.
-const checkTimeout = 30 * time.Second
+// stepTimeout bounds each step that a command takes against a broker, such as all the checks of one sink.
+const stepTimeout = 30 * time.Second
 
 func (p Program) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -33,66 +26,31 @@ func (p Program) checkCommand() *cobra.Command {
 
 func (p Program) check(ctx context.Context, asJSON bool) error {
 	list := checklist{OK: true, quiet: asJSON}
-	s, err := p.load(scope{reportsWarnings: true})
-	if err == nil {
-		defer s.close()
-		list.checkSettings(s)
-		logID := list.checkIggy(ctx, s)
-		list.checkHost(ctx, s)
-		for _, in := range s.instances {
-			list.checkInstance(ctx, s, in, logID)
-		}
-	} else if asJSON {
+	s, err := p.load(needs{reportsWarnings: true})
+	if err != nil && asJSON {
 		list.report("settings", err)
+		return errors.Join(err, list.printJSON())
+	}
+	if err != nil {
+		return err
+	}
+	defer s.close()
+
+	list.checkSettings(s)
+	list.checkIggy(ctx, s)
+	list.checkHost(ctx, s)
+	for _, o := range s.outputs {
+		list.checkOutput(ctx, s, o)
 	}
 	if asJSON {
-		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(list))
+		if err := list.printJSON(); err != nil {
+			return err
+		}
 	}
-	if err == nil && !list.OK {
+	if !list.OK {
 		return errReported
 	}
-	return err
-}
-
-// A checklist prints one line for each check, unless it is quiet.
-type checklist struct {
-	OK     bool          `json:"ok"`
-	Checks []checkResult `json:"checks"`
-	quiet  bool
-}
-
-type checkResult struct {
-	Check string `json:"check"`
-	// Result is ok, warn or fail.
-	Result string `json:"result"`
-	Detail string `json:"detail,omitempty"`
-}
-
-// cannotTell is how a [Checker] begins to say what there is no way to try.
-const cannotTell = "cannot tell "
-
-func (c *checklist) report(what string, err error) {
-	switch subject, doubt, unsure := strings.Cut(what, ": "+cannotTell); {
-	case err != nil:
-		c.OK = false
-		c.add("FAIL", what, err.Error())
-	case unsure:
-		c.add("warn", subject, cannotTell+doubt)
-	default:
-		c.add("ok  ", what, "")
-	}
-}
-
-func (c *checklist) warn(what, format string, args ...any) {
-	c.add("warn", what, fmt.Sprintf(format, args...))
-}
-
-func (c *checklist) add(label, what, detail string) {
-	detail = strings.ReplaceAll(detail, "\n", "; ")
-	c.Checks = append(c.Checks, checkResult{what, strings.ToLower(strings.TrimSpace(label)), detail})
-	if !c.quiet {
-		fmt.Println(strings.TrimSuffix(label+"  "+what+": "+detail, ": "))
-	}
+	return nil
 }
 
 // checkSettings fails on a likely typo, which the bridge only warns of: a variable may be meant for another program.
@@ -112,83 +70,38 @@ func (c *checklist) checkSettings(s *setup) {
 	}
 }
 
-// checkInstance takes the id of Iggy's history, or "" if no node answered.
-func (c *checklist) checkInstance(ctx context.Context, s *setup, in *instance, logID string) {
-	reached := true
-	if checker, ok := in.sink.(Checker); ok {
-		ctx, cancel := context.WithTimeout(ctx, checkTimeout)
-		defer cancel()
-		checker.Check(ctx, !in.usesFile() && (in.route == nil || in.route.keeper == nil), func(what string, err error) {
-			reached = reached && err == nil
-			c.report(in.name+": "+what, s.withDoubts(err))
-		})
-	}
-	if in.route != nil {
-		reached = c.checkRoute(ctx, in) && reached
-	}
-	if reached && in.carriesFeed() {
-		c.checkRetention(ctx, s, in)
-	}
-
-	what := in.name + ": checkpoint"
-	if in.usesFile() {
-		what += " file"
-	} else if _, shown := s.keeper(in); !reached || !shown {
+func (c *checklist) checkOutput(ctx context.Context, s *setup, o *output) {
+	passed := c.checkSink(ctx, s, o)
+	passed = o.producer.check(ctx, c, passed)
+	if o.usesFile() {
+		c.report(o.name+": checkpoint file", c.tryCheckpoint(ctx, o))
 		return
 	}
-	saved, err := s.readCheckpoint(ctx, in)
-	if err == nil && saved.Exists() {
-		err = c.vetCheckpoint(ctx, s, in, saved, logID)
+	if _, shown := o.checkpointKeeper(); passed && shown {
+		c.report(o.name+": checkpoint", c.tryCheckpoint(ctx, o))
 	}
-	c.report(what, err)
 }
 
-// checkRetention warns if the feed would at times hold no snapshot.
-func (c *checklist) checkRetention(ctx context.Context, s *setup, in *instance) {
-	sink, ok := in.sink.(interface {
-		Retention(context.Context) (time.Duration, error)
-	})
-	if !ok || s.Pipeline.RebuildWithinRetention || !s.Pipeline.Until.IsZero() {
-		return
+func (c *checklist) checkSink(ctx context.Context, s *setup, o *output) (passed bool) {
+	checker, ok := o.sink.(Checker)
+	if !ok {
+		return true
 	}
-	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	kept, err := sink.Retention(ctx)
-	if saved, _ := s.readCheckpoint(ctx, in); kept == 0 && !saved.Exists() { // it is yet to be created
-		kept = s.Retention
-	}
-	if err == nil && kept > 0 && kept <= s.Pipeline.RebuildInterval {
-		c.warn(in.name+": retention", "it keeps events for %s, and BRIDGE_REBUILD_INTERVAL is %s, so the last snapshot will age out "+
-			"and a new consumer will find none: unset the interval, or raise the retention", kept, s.Pipeline.RebuildInterval)
-	}
+	passed = true
+	checker.Check(ctx, o.sinkKeepsCheckpoint(), func(what string, err error) {
+		passed = passed && err == nil
+		c.report(o.name+": "+what, s.withPasswordHints(err))
+	})
+	return passed
 }
 
-// vetCheckpoint returns why the bridge would not go on from saved.
-func (c *checklist) vetCheckpoint(ctx context.Context, s *setup, in *instance, saved checkpoint.Checkpoint, logID string) error {
-	owner := checkpoint.Owner{Source: s.Pipeline.Source, Route: in.route != nil}
-	if err := owner.Check(saved); err != nil || in.route != nil {
+// tryCheckpoint returns why the bridge could not read the checkpoint, or would not go on from it.
+func (c *checklist) tryCheckpoint(ctx context.Context, o *output) error {
+	saved, err := o.readCheckpoint(ctx)
+	if err != nil || !saved.Exists() {
 		return err
 	}
-	if in.carriesFeed() && (s.reader.Given(&s.Start) || s.reader.Given(&s.Since)) {
-		cure := "use another BRIDGE_STATE_DIR, or run iggybridge checkpoint reset " + in.name
-		if _, audited := in.sink.(connector.AuditedSink); audited { // which would go on after its own last event
-			cure = "use a new topic or stream"
-		}
-		c.warn(in.name+": start", "the checkpoint wins over BRIDGE_START and BRIDGE_SINCE, and is at op %d: to start afresh, %s", saved.Position.Done, cure)
-	}
-	if logID == "" || saved.Position.LogID == "" || saved.Position.LogID == logID {
-		return nil
-	}
-	switch holder, err := s.liveHolder(ctx, in); {
-	case err != nil:
-		return err
-	case holder != "":
-		return fmt.Errorf("its holder %s is alive and follows the log %s, so this Iggy is another cluster: "+
-			"give this bridge its own BRIDGE_CLUSTER, or correct BRIDGE_IGGY_URL", holder, saved.Position.LogID)
-	case s.Pipeline.StopOnReset:
-		return fmt.Errorf("it is of the log %s, which is not Iggy's, and BRIDGE_ON_RESET is stop: set that to rebuild if this is the right Iggy", saved.Position.LogID)
-	}
-	c.warn(in.name+": history", "the checkpoint is of the log %s, which is not Iggy's, so the bridge will publish a reset: "+
-		"if this Iggy is another cluster, set BRIDGE_CLUSTER", saved.Position.LogID)
-	return nil
+	return o.producer.vetCheckpoint(ctx, c, saved)
 }

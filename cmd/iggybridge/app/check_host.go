@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -18,70 +18,84 @@ import (
 
 // checkHost tries what the bridge needs of the machine that it runs on.
 func (c *checklist) checkHost(ctx context.Context, s *setup) {
-	if address := string(s.HTTPAddr); address != "" {
-		if holder, err := checkAdminAddress(ctx, address); holder != nil {
-			c.warn("admin address "+address, "a bridge is running there (instance %q, source %q), so no other can start: "+
-				"unless you are checking or replacing that one, set another BRIDGE_HTTP_ADDR", holder.Instance, holder.Source)
-		} else {
-			c.report("admin address "+address, err)
-		}
+	if s.config.HTTPAddr != "" {
+		c.checkAdminAddress(ctx, string(s.config.HTTPAddr))
 	}
-	if slices.ContainsFunc(s.instances, (*instance).usesFile) {
-		if held, err := checkLock(s.StateDir); held {
-			c.warn("checkpoint folder "+s.StateDir, "a running bridge has locked it, so no other can start: "+
-				"unless you are checking or replacing that one, set another BRIDGE_STATE_DIR")
-		} else {
-			c.report("checkpoint folder "+s.StateDir, err)
-		}
+	if s.anyOutput((*output).usesFile) {
+		c.checkFolder(s.config.StateDir)
 	}
 }
 
-// checkAdminAddress tries more than once, since another check may hold the address for a moment.
-func checkAdminAddress(ctx context.Context, address string) (holder *admin.Status, err error) {
+func (c *checklist) checkAdminAddress(ctx context.Context, address string) {
+	what := "admin address " + address
+	holder, err := tryAdminAddress(ctx, address)
+	if holder != nil {
+		c.warn(what, "a bridge is running there (instance %q, source %q), so no other can start: "+
+			"unless you are checking or replacing that one, set another BRIDGE_HTTP_ADDR", holder.Instance, holder.Source)
+		return
+	}
+	c.report(what, err)
+}
+
+// tryAdminAddress tries more than once, since another check may hold the address for a moment.
+func tryAdminAddress(ctx context.Context, address string) (holder *admin.Status, err error) {
 	for range 3 {
-		listener, busy := listenForAdmin(address)
-		if busy == nil {
+		var listener net.Listener
+		listener, err = listenForAdmin(address)
+		if err == nil {
 			return nil, listener.Close()
 		}
-		if failed, ok := errors.AsType[*os.SyscallError](busy); !ok || errors.Is(failed, syscall.EADDRNOTAVAIL) {
-			return nil, busy // the address is not this host's, so nobody there is asked
+		failed, isSyscall := errors.AsType[*os.SyscallError](err)
+		isThisHost := isSyscall && !errors.Is(failed, syscall.EADDRNOTAVAIL)
+		if !isThisHost {
+			return nil, err // and so nobody there is asked
 		}
-		if status, err := admin.FetchStatus(ctx, address); err == nil {
+		if status, fetchErr := admin.FetchStatus(ctx, address); fetchErr == nil {
 			return &status, nil
 		}
-		err = busy
 		time.Sleep(20 * time.Millisecond)
 	}
 	return nil, err
 }
 
-// checkFolder looks at the folder or, if that is yet to be created, at its nearest parent.
-func checkFolder(path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && filepath.Dir(path) != path:
-		return checkFolder(filepath.Dir(path))
-	case err == nil && !info.IsDir():
-		err = syscall.ENOTDIR
-	case err == nil:
-		err = mayWrite(path)
+func (c *checklist) checkFolder(folder string) {
+	what := "checkpoint folder " + folder
+	if err := tryFolder(folder); err != nil {
+		c.report(what, fmt.Errorf("%w: set BRIDGE_STATE_DIR to a folder that this user can write", err))
+		return
 	}
-	if err != nil {
-		return fmt.Errorf("%w: set BRIDGE_STATE_DIR to a folder that this user can write", err)
+	held, err := tryLock(folder)
+	if held {
+		c.warn(what, "a running bridge has locked it, so no other can start: "+
+			"unless you are checking or replacing that one, set another BRIDGE_STATE_DIR")
+		return
 	}
-	return nil
+	c.report(what, err)
 }
 
-// checkLock does not create the lock's file. It asks for a shared lock, so that two checks do not see each other.
-func checkLock(folder string) (held bool, err error) {
-	if err := checkFolder(folder); err != nil {
-		return false, err
+// tryFolder looks at the folder or, if that is yet to be created, at its nearest parent.
+func tryFolder(path string) error {
+	info, err := os.Stat(path)
+	parent := filepath.Dir(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && parent != path:
+		return tryFolder(parent)
+	case err != nil:
+		return err
+	case !info.IsDir():
+		return syscall.ENOTDIR
 	}
+	return mayWrite(path)
+}
+
+// tryLock does not create the lock's file. It asks for a shared lock, so that two checks do not see each other.
+func tryLock(folder string) (held bool, err error) {
 	lock := flock.New(filepath.Join(folder, "lock"), flock.SetFlag(os.O_RDWR))
 	free, err := lock.TryRLock()
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err != nil { // another user may have left it
+	}
+	if err != nil { // another user may have left it
 		return false, fmt.Errorf("%w: give it to this user, or remove it while no bridge runs", err)
 	}
 	return !free, lock.Unlock()

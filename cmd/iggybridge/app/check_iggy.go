@@ -4,41 +4,48 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/client"
 )
 
 // checkIggy asks each node on its own, since a client of them all would hide one that fails.
-func (c *checklist) checkIggy(ctx context.Context, s *setup) (logID string) {
+func (c *checklist) checkIggy(ctx context.Context, s *setup) {
 	for _, node := range s.iggy.Nodes {
-		cfg := s.iggy
-		cfg.Nodes = []string{node}
-		page, err := readHead(ctx, cfg)
-		switch {
-		case err != nil:
-			err = errors.New(strings.TrimPrefix(s.withDoubts(err).Error(), "iggy "+node+": "))
-		case page.Status != iggy.OK:
-			err = fmt.Errorf("it answers %s: wait until it has joined its cluster", page.Status)
-		case logID != "" && page.LogID != logID:
-			err = errors.New("it has another history than the nodes above: list the nodes of one cluster in BRIDGE_IGGY_URL")
+		page, err := readHead(ctx, s.iggy, node)
+		if err == nil {
+			err = c.vetHead(page)
 		}
 		if err != nil {
-			c.report("iggy "+node, err)
+			c.report("iggy "+node, s.withPasswordHints(err))
 			continue
 		}
-		logID = page.LogID
+		c.logID = page.LogID
 		c.report(fmt.Sprintf("iggy %s: logged in and read log %s at op %d", node, page.LogID, page.HeadOp), nil)
 	}
-	return logID
 }
 
-func readHead(ctx context.Context, cfg client.Config) (iggy.Page, error) {
+func (c *checklist) vetHead(page iggy.Page) error {
+	if page.Status != iggy.OK {
+		return fmt.Errorf("it answers %s: wait until it has joined its cluster", page.Status)
+	}
+	if c.logID != "" && page.LogID != c.logID {
+		return errors.New("it has another history than the nodes above: list the nodes of one cluster in BRIDGE_IGGY_URL")
+	}
+	return nil
+}
+
+// readHead asks one node. Its error does not name the node.
+func readHead(ctx context.Context, cfg client.Config, node string) (iggy.Page, error) {
+	cfg.Nodes = []string{node}
 	iggyClient, err := client.NewClient(cfg)
 	if err != nil {
 		return iggy.Page{}, err
 	}
 	defer iggyClient.Close()
-	return iggyClient.Reader().Read(ctx, iggy.Query{From: iggy.Latest, Limit: 1})
+	page, err := iggyClient.Reader().Read(ctx, iggy.Query{From: iggy.Latest, Limit: 1})
+	if failed, ok := errors.AsType[*client.NodeError](err); ok {
+		return iggy.Page{}, failed.Err
+	}
+	return page, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// commands lists them in the order of the help. Each is in the file of its name, or in history.go.
+// commands lists them in the order of the help. Each is in the file of its name.
 func (p Program) commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.runCommand(),
@@ -31,34 +32,44 @@ func (p Program) commands() []*cobra.Command {
 // endsBySignal annotates a command for which a signal is the normal end.
 var endsBySignal = map[string]string{"signal": "normal"}
 
-func (p Program) execute(ctx context.Context, args []string) error {
-	cobra.EnableCommandSorting, cobra.MousetrapHelpText = false, ""
+func exitCodeAtSignal(cmd *cobra.Command) int {
+	if maps.Equal(cmd.Annotations, endsBySignal) {
+		return 0
+	}
+	return 1
+}
+
+// rootCommand runs the bridge, and holds the other commands.
+func (p Program) rootCommand() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	cobra.MousetrapHelpText = "" // or else Windows would refuse a start from Explorer
 	root := p.runCommand()
-	root.Use, root.Short = "iggybridge", ""
+	root.Use = "iggybridge"
+	root.Short = ""
 	root.Long = "iggybridge follows Apache Iggy's metadata change log into NATS and Kafka.\nWithout a command, it runs the bridge."
-	root.Args, root.SuggestionsMinimumDistance = noSuchCommand, 2
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.Args = noSuchCommand
+	root.SuggestionsMinimumDistance = 2
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	root.AddCommand(p.commands()...)
 	p.addHelp(root)
+	return root
+}
 
-	began := false
+func (p Program) execute(ctx context.Context, args []string) error {
+	root := p.rootCommand()
+	argumentsAccepted := false
 	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
-		began = true
-		context.AfterFunc(ctx, func() {
-			if cmd.Annotations["signal"] == endsBySignal["signal"] {
-				exitAfterGrace(0)
-			} else {
-				exitAfterGrace(1)
-			}
-		})
+		argumentsAccepted = true
+		context.AfterFunc(ctx, func() { exitAfterGrace(exitCodeAtSignal(cmd)) })
 	}
 	args = respellFlags(args)
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
-	switch {
-	case err == nil || began:
+	if err == nil || argumentsAccepted {
 		return err
-	case slices.Contains(args, "--help"):
+	}
+	if slices.Contains(args, "--help") {
 		return cmd.Help()
 	}
 	return misuse(cmd, err)
@@ -81,18 +92,23 @@ func respellFlags(args []string) []string {
 
 // misuse replaces an error of cobra's, which would repeat an argument: that may be an address with a password.
 func misuse(cmd *cobra.Command, err error) error {
-	if _, worded := errors.AsType[usageError](err); worded {
+	if _, isOurs := errors.AsType[usageError](err); isOurs {
 		return err
 	}
-	problem := "wrong arguments"
+	return usageError{fmt.Errorf("%s: the usage is %s, and --help says more", argumentProblem(err), cmd.UseLine())}
+}
+
+func argumentProblem(err error) string {
 	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok {
-		problem = "--" + missing.GetFlag().Name + " needs a value"
-	} else if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
-		problem = "--" + bad.GetFlag().Name + " cannot take that value"
-	} else if _, ok := errors.AsType[*pflag.NotExistError](err); ok {
-		problem = "unknown flag (settings are environment variables)"
+		return "--" + missing.GetFlag().Name + " needs a value"
 	}
-	return usageError{fmt.Errorf("%s: the usage is %s, and --help says more", problem, cmd.UseLine())}
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return "--" + bad.GetFlag().Name + " cannot take that value"
+	}
+	if _, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		return "unknown flag (settings are environment variables)"
+	}
+	return "wrong arguments"
 }
 
 // noSuchCommand refuses any argument, as a command that parent lacks.
@@ -109,14 +125,19 @@ func noSuchCommand(parent *cobra.Command, args []string) error {
 // completeSink offers the names that a command's first argument may be.
 func (p Program) completeSink(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		s := p.read(scope{noIggy: true})
+		s := p.read(needs{noIggy: true})
 		defer s.close()
-		for _, in := range s.instances {
-			names = append(names, in.name)
+		for _, o := range s.outputs {
+			names = append(names, o.name)
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
-// optional returns the only argument, or "".
-func optional(args []string) string { return strings.Join(args, "") }
+// argument returns "" for an argument that was left out.
+func argument(args []string, i int) string {
+	if i >= len(args) {
+		return ""
+	}
+	return args[i]
+}

@@ -14,7 +14,8 @@ import (
 func (p Program) addHelp(root *cobra.Command) {
 	commandHelp := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		if commandHelp(cmd, args); cmd == root {
+		commandHelp(cmd, args)
+		if cmd == root {
 			fmt.Fprint(cmd.OutOrStdout(), p.settingsHelp())
 		}
 	})

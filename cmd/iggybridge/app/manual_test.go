@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"iggybridge/cmd/iggybridge/app/config"
-
 	"github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
+
+	"iggybridge/cmd/iggybridge/app/config"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/settings.md")
@@ -49,7 +48,7 @@ func TestTheManualListsWhatTheHelpDoes(t *testing.T) {
 // loadDeployed fails unless the variables, by their full names, are all known and good.
 func loadDeployed(t *testing.T, environment map[string]string) *setup {
 	t.Helper()
-	s := readWith(t, environment, scope{})
+	s := readWith(t, environment, needs{})
 	if r := s.reader; r.Err() != nil || len(r.Warnings())+len(r.Unknowns()) > 0 {
 		t.Fatal(r.Err(), r.Warnings(), r.Unknowns())
 	}
@@ -72,11 +71,12 @@ func TestComposeGivesGoodSettingsAndBindsToLoopback(t *testing.T) {
 	if root := compose.Services["iggy"].Environment; login.Username != root["IGGY_ROOT_USERNAME"] || login.Password != root["IGGY_ROOT_PASSWORD"] {
 		t.Error("the bridge does not log in as Iggy's root")
 	}
-	kafka := s.groups["BRIDGE_KAFKA"].values.(*config.Kafka).Config.Brokers[0]
+	kafka := s.sections["BRIDGE_KAFKA"].values.(*config.Kafka).Config.Brokers[0]
 	if listeners := compose.Services["kafka"].Environment["KAFKA_ADVERTISED_LISTENERS"]; !strings.Contains(listeners, kafka) {
 		t.Errorf("Kafka does not advertise %s", kafka)
 	}
-	if !slices.ContainsFunc(s.instances, func(in *instance) bool { return in.route != nil }) || !s.ViewToken.IsSet() {
+	hasRoute := s.anyOutput(func(o *output) bool { return routeOf(o) != nil })
+	if !hasRoute || !s.config.ViewToken.IsSet() {
 		t.Error("the bridge lacks a route or the console")
 	}
 	for name, service := range compose.Services {

@@ -28,6 +28,12 @@ func withRoute(given env) env {
 	return all
 }
 
+// routeOf returns nil for a sink.
+func routeOf(o *output) *routeProducer {
+	producer, _ := o.producer.(*routeProducer)
+	return producer
+}
+
 func TestARouteHasTheDefaultsOfItsDestination(t *testing.T) {
 	url := filepath.Join(t.TempDir(), "url")
 	if err := os.WriteFile(url, []byte("https://hooks.example.com/x\n"), 0o600); err != nil {
@@ -42,18 +48,18 @@ func TestARouteHasTheDefaultsOfItsDestination(t *testing.T) {
 		"*webhook.Sink from *kafka.Events, in *kafka.Checkpoints, slack": {"TO": "http://h", "FROM": "kafka", "BRIDGE_KAFKA_BROKERS": "k", "START": "1h", "FORMAT": "slack"},
 	} {
 		t.Run(want, func(t *testing.T) {
-			s := readWith(t, withRoute(given), scope{})
+			s := readWith(t, withRoute(given), needs{})
 			if err := s.reader.Err(); err != nil || len(s.reader.Warnings())+len(s.reader.Unknowns()) > 0 {
 				t.Fatal(err, s.reader.Warnings(), s.reader.Unknowns())
 			}
-			in := s.instances[len(s.instances)-1]
-			got := fmt.Sprintf("%T from %T", in.sink, in.route.feed.Reader)
+			o := s.outputs[len(s.outputs)-1]
+			got := fmt.Sprintf("%T from %T", o.sink, routeOf(o).feed.Reader)
 			for _, trait := range []struct {
 				has  bool
 				text string
 			}{
-				{in.route.config.ExactlyOnce, "exactly once"}, {in.usesFile(), "in a file"}, {in.route.keeper != nil, fmt.Sprintf("in %T", in.route.keeper)},
-				{in.route.config.Start.Latest, "latest"}, {in.route.config.Digest, "slack"},
+				{routeOf(o).config.ExactlyOnce, "exactly once"}, {o.usesFile(), "in a file"}, {o.keeper != nil, fmt.Sprintf("in %T", o.keeper)},
+				{routeOf(o).config.Start.Latest, "latest"}, {routeOf(o).config.Digest, "slack"},
 			} {
 				if trait.has {
 					got += ", " + trait.text
@@ -67,9 +73,9 @@ func TestARouteHasTheDefaultsOfItsDestination(t *testing.T) {
 }
 
 func TestTheClusterGoesIntoARoutesNames(t *testing.T) {
-	s := readWith(t, withRoute(env{"BRIDGE_ROUTES": "", "BRIDGE_CLUSTER": "staging", "BRIDGE_ROUTE_TEAM_A_TO": "nats"}), scope{})
+	s := readWith(t, withRoute(env{"BRIDGE_ROUTES": "", "BRIDGE_CLUSTER": "staging", "BRIDGE_ROUTE_TEAM_A_TO": "nats"}), needs{})
 	r, _ := s.readRoute("team_a")
-	if got := fmt.Sprint(r.NATS, r.Kafka); got != "{IGGY_STAGING_ROUTE_TEAM_A iggy.staging.route.team_a} {iggy.staging.route.team_a}" {
+	if got := fmt.Sprint(r.config.NATS, r.config.Kafka); got != "{IGGY_STAGING_ROUTE_TEAM_A iggy.staging.route.team_a} {iggy.staging.route.team_a}" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -77,11 +83,11 @@ func TestTheClusterGoesIntoARoutesNames(t *testing.T) {
 func TestAnExpressionKeepsItsOwnQuotes(t *testing.T) {
 	e := &entity.Event{Change: &entity.Change{Action: entity.Deleted, Names: entity.Names{Stream: "a #1"}}}
 	for _, expression := range []string{`"deleted" == action && names.stream == "a #1"`, `'names.stream == "a #1"'`, "\"action == 'deleted'\"\r"} {
-		s := readWith(t, withRoute(env{"TO": "stdout", "WHERE": expression}), scope{})
+		s := readWith(t, withRoute(env{"TO": "stdout", "WHERE": expression}), needs{})
 		if err := s.reader.Err(); err != nil {
 			t.Fatal(err)
 		}
-		if filter := s.instances[1].route.config.Where; filter == nil {
+		if filter := routeOf(s.outputs[1]).config.Where; filter == nil {
 			t.Errorf("%s gave no filter", expression)
 		} else if matched, err := filter.Match(e); !matched {
 			t.Errorf("%s does not match: %v", expression, err)
@@ -113,7 +119,7 @@ func TestAMistakeInARouteNamesItsVariable(t *testing.T) {
 		`BRIDGE_ROUTE_R_NATS_SUBJECT_PREFIX: "iggy" overlaps`:       {"TO": "nats", "NATS_SUBJECT_PREFIX": "iggy"},
 		`BRIDGE_ROUTE_S_KAFKA_TOPIC: "iggy.route.s" overlaps the t`: {"BRIDGE_KAFKA_BROKERS": "k", "TO": "kafka", "KAFKA_TOPIC": "iggy.route.s", "BRIDGE_ROUTES": "r,s", "BRIDGE_ROUTE_S_TO": "kafka"},
 	} {
-		got := fmt.Sprint(readWith(t, withRoute(given), scope{}).reader.Err())
+		got := fmt.Sprint(readWith(t, withRoute(given), needs{}).reader.Err())
 		if variable, _, _ := strings.Cut(want, ":"); strings.Count(got, variable+":") != 1 || !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%v: want one line with %q and no secret, got: %s", given, want, got)
 		}
@@ -133,7 +139,7 @@ func TestARouteToAUsersOwnSinkKeepsItsCheckpointInTheBroker(t *testing.T) {
 	readWith(t, withRoute(env{
 		"TO": "count", "BRIDGE_IGGY_URL": sim.URLs()[0], "BRIDGE_IGGY_TOKEN": iggytest.Token, "BRIDGE_NATS_URL": server.URL(),
 		"BRIDGE_HTTP_ADDR": "off", "BRIDGE_LOG_LEVEL": "error", "BRIDGE_STATE_DIR": os.DevNull,
-	}), scope{})
+	}), needs{})
 	program := Program{Kinds: append([]Kind{NewKind("count", func(struct{}, Instance) (connector.Sink, error) { return sink, nil })}, builtIn...)}
 	for _, want := range []int64{2, 3} { // root and synced, and after a restart only the new stream
 		ctx, stop := context.WithCancel(t.Context())
@@ -142,7 +148,8 @@ func TestARouteToAUsersOwnSinkKeepsItsCheckpointInTheBroker(t *testing.T) {
 		running.Go(func() { err = program.run(ctx) })
 		testbed.Eventually(t, "the sink has its events", func() bool { return sink.events.Load() >= want })
 		stop()
-		if running.Wait(); err != nil || sink.events.Load() != want {
+		running.Wait()
+		if err != nil || sink.events.Load() != want {
 			t.Fatalf("got %d events, want %d: %v", sink.events.Load(), want, err)
 		}
 		sim.CreateStream(fmt.Sprint(want))

@@ -2,13 +2,8 @@ package app
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,7 +13,6 @@ import (
 	"iggybridge/connector/iggy/client"
 	"iggybridge/connector/pipeline"
 	"iggybridge/internal/admin"
-	"iggybridge/internal/console"
 )
 
 func (p Program) runCommand() *cobra.Command {
@@ -35,19 +29,19 @@ func (p Program) runCommand() *cobra.Command {
 
 // A bridge is the running program.
 type bridge struct {
-	*setup
+	setup   *setup
 	version string
 	// newSource returns a reader of Iggy for one pipeline.
 	newSource func() connector.Source
 	latency   admin.Latency
-	// workers has one for each instance, in the same order.
+	// workers has one for each of the setup's outputs, in the same order.
 	workers []worker
 }
 
 // run speaks only through the log, once the settings are known to be good.
 func (p Program) run(ctx context.Context) error {
 	signal.Ignore(syscall.SIGPIPE) // or else a closed stdout would kill the other sinks too, without a word
-	s, err := p.load(scope{})
+	s, err := p.load(needs{})
 	if err != nil {
 		return err
 	}
@@ -57,43 +51,50 @@ func (p Program) run(ctx context.Context) error {
 		return usageError{err}
 	}
 	defer iggyClient.Close()
-	b := &bridge{setup: s, version: p.Version}
-	watched := func() connector.Source { return b.latency.Watch(doubtingSource{iggyClient.Reader(), s}) }
-	b.newSource = pipeline.NewSharedLog(watched, pipeline.SharedConfig{Buffer: int64(s.Buffer), PollInterval: s.Pipeline.PollInterval}).Source
 
-	var names []string
-	for _, in := range s.instances {
-		names = append(names, in.name)
-	}
-	slog.Info("starting", "version", p.Version, "instance", s.Pipeline.Instance, "source", s.Pipeline.Source, "iggy", s.iggy.Nodes, "sinks", names, "http", s.HTTPAddr)
+	b := newBridge(s, iggyClient, p.Version)
+	b.logStart()
 	if err := b.run(ctx); err != nil {
-		slog.Error("exiting", "error", s.withDoubts(err))
+		slog.Error("exiting", "error", s.withPasswordHints(err))
 		return errReported
 	}
 	return nil
 }
 
-func (b *bridge) run(ctx context.Context) (err error) {
-	var folder *checkpoint.Folder
-	if slices.ContainsFunc(b.instances, (*instance).usesFile) {
-		if folder, err = checkpoint.OpenFolder(b.StateDir); err != nil {
-			return err
-		}
-		defer folder.Close()
+func newBridge(s *setup, iggyClient *client.Client, version string) *bridge {
+	b := &bridge{setup: s, version: version}
+	newReader := func() connector.Source {
+		return b.latency.Watch(hintingSource{Source: iggyClient.Reader(), setup: s})
 	}
-	for _, in := range b.instances {
-		dest := in.broker
-		if in.usesFile() {
-			dest = connector.AtLeastOnce(in.sink, folder.File(in.name))
-		}
-		worker, err := in.newWorker(b, dest)
+	shared := pipeline.NewSharedLog(newReader, pipeline.SharedConfig{Buffer: int64(s.config.Buffer), PollInterval: s.config.PollInterval})
+	b.newSource = shared.Source
+	return b
+}
+
+func (b *bridge) logStart() {
+	s := b.setup
+	var names []string
+	for _, o := range s.outputs {
+		names = append(names, o.name)
+	}
+	slog.Info("starting", "version", b.version, "instance", s.config.Pipeline.Instance, "source", s.config.Pipeline.Source,
+		"iggy", s.iggy.Nodes, "sinks", names, "http", s.config.HTTPAddr)
+}
+
+func (b *bridge) run(ctx context.Context) error {
+	var folder *checkpoint.Folder
+	if b.setup.anyOutput((*output).usesFile) {
+		opened, err := checkpoint.OpenFolder(b.setup.config.StateDir)
 		if err != nil {
 			return err
 		}
-		b.workers = append(b.workers, worker)
+		defer opened.Close()
+		folder = opened
 	}
-
-	if b.HTTPAddr != "" {
+	if err := b.addWorkers(folder); err != nil {
+		return err
+	}
+	if b.setup.config.HTTPAddr != "" {
 		server, err := b.serveAdmin()
 		if err != nil {
 			return err
@@ -104,36 +105,28 @@ func (b *bridge) run(ctx context.Context) (err error) {
 	return b.supervise(ctx)
 }
 
-func listenForAdmin(address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("the admin server cannot listen: set BRIDGE_HTTP_ADDR to a free address, or to off: %w", err)
+// addWorkers needs the folder only if an output has its checkpoint in a file.
+func (b *bridge) addWorkers(folder *checkpoint.Folder) error {
+	for _, o := range b.setup.outputs {
+		dest := o.broker
+		if o.usesFile() {
+			dest = connector.AtLeastOnce(o.sink, folder.File(o.name))
+		}
+		worker, err := o.producer.newWorker(b, dest)
+		if err != nil {
+			return err
+		}
+		b.workers = append(b.workers, worker)
 	}
-	return listener, nil
+	return nil
 }
 
-func (b *bridge) serveAdmin() (*http.Server, error) {
-	listener, err := listenForAdmin(string(b.HTTPAddr))
-	if err != nil {
-		return nil, err
-	}
-	shown := admin.Bridge{
-		Version: b.version, Instance: b.Pipeline.Instance, Source: b.Pipeline.Source,
-		Latency: &b.latency, Token: b.AdminToken.Read, Logger: slog.Default(),
-	}
-	for _, worker := range b.workers {
-		shown.Workers = append(shown.Workers, worker)
-	}
-	if b.ViewToken.IsSet() {
-		feed, _ := b.feed("") // without one, the console shows the sinks alone
-		shown.Pages = console.Pages(console.Config{Feed: feed, Status: shown.Status, Token: b.ViewToken.Read, Logger: slog.Default()})
-		slog.Info("serving the console", "url", "http://"+listener.Addr().String()+"/ui/")
-	}
-	server := admin.NewServer(shown)
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			slog.Error("the admin server has stopped", "error", err)
+// workerOf returns nil unless an output of this name has its worker by now.
+func (b *bridge) workerOf(name string) worker {
+	for i, worker := range b.workers {
+		if b.setup.outputs[i].name == name {
+			return worker
 		}
-	}()
-	return server, nil
+	}
+	return nil
 }

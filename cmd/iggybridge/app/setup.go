@@ -6,50 +6,59 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 
 	"golang.org/x/term"
 
 	"iggybridge/cmd/iggybridge/app/config"
+	"iggybridge/connector"
 	"iggybridge/connector/iggy/client"
+	"iggybridge/connector/route"
 	"iggybridge/internal/settings"
 )
 
-// A scope narrows what a command needs. The zero value is all that the bridge does.
-type scope struct {
+// needs narrows what a command reads and opens. The zero value is all that the bridge does.
+type needs struct {
 	// noIggy leaves Iggy's variables unread.
 	noIggy bool
-	// only names the one instance that is wanted. It may be a kind that BRIDGE_SINKS lacks.
+	// only names the one output that is wanted. It may be a kind that BRIDGE_SINKS lacks.
 	only string
 	// reportsWarnings keeps the settings' warnings out of the log.
 	reportsWarnings bool
 }
 
+func (n needs) includes(output string) bool {
+	return n.only == "" || settings.Word(n.only) == settings.Word(output)
+}
+
 // A setup is what the settings come to. Nothing in it has connected yet.
 type setup struct {
-	config.Bridge
-	iggy      client.Config
-	instances []*instance
+	config config.Bridge
+	iggy   client.Config
+	// outputs are those that the command needs: the sinks, and then the routes.
+	outputs []*output
 
-	scope  scope
+	needs  needs
 	kinds  []Kind
 	reader *settings.Reader
-	// sinks are those of BRIDGE_SINKS, whatever the scope.
+	// sinks are those of BRIDGE_SINKS, whatever the command needs.
 	sinks []sinkChoice
-	// groups holds each kind's or named sink's variables, by their prefix.
-	groups map[string]*variableGroup
-	// opened holds all that close closes.
-	opened []any
+	// sections holds each kind's or named sink's variables, by their prefix.
+	sections map[string]*section
+	// feeds holds those that routes read, by the name of their sink.
+	feeds   map[string]*route.Feed
+	closers []func()
 }
 
 // load reads the settings, and makes the default logger follow them. Close the result.
-func (p Program) load(scope scope) (*setup, error) {
-	s := p.read(scope)
+func (p Program) load(needs needs) (*setup, error) {
+	s := p.read(needs)
 	warnings := s.reader.Warnings()
 	for _, unknown := range s.reader.Unknowns() {
 		warnings = append(warnings, unknown.String())
 	}
 	err := s.reader.Err()
-	if scope.only != "" && len(s.instances) == 0 && err == nil {
+	if err == nil && needs.only != "" && len(s.outputs) == 0 {
 		// The name is not repeated: it may be an address with a password.
 		err = errors.New("there is no such sink or route: name one of this bridge's, or one of " + kindNames(p.Kinds))
 	}
@@ -60,7 +69,7 @@ func (p Program) load(scope scope) (*setup, error) {
 		}
 		return nil, usageError{err}
 	}
-	if !scope.reportsWarnings {
+	if !needs.reportsWarnings {
 		for _, warning := range warnings {
 			slog.Warn(warning)
 		}
@@ -69,29 +78,41 @@ func (p Program) load(scope scope) (*setup, error) {
 }
 
 // read leaves the mistakes in the result's reader.
-func (p Program) read(scope scope) *setup {
-	s := &setup{scope: scope, kinds: p.Kinds, reader: new(settings.Reader), groups: map[string]*variableGroup{}}
+func (p Program) read(needs needs) *setup {
+	s := &setup{
+		needs:    needs,
+		kinds:    p.Kinds,
+		reader:   new(settings.Reader),
+		sections: map[string]*section{},
+		feeds:    map[string]*route.Feed{},
+	}
 	var source config.Iggy
-	if scope.noIggy {
+	if needs.noIggy {
 		s.reader.Declare(config.IggyPrefix, &source)
 	} else {
 		s.reader.Read(config.IggyPrefix, &source)
 	}
 	s.iggy = source.Config
-	s.reader.Read(settings.Prefix, &s.Bridge)
+	s.reader.Read(settings.Prefix, &s.config)
 	slog.SetDefault(s.newLogger())
 
+	s.listSinks()
 	s.addSinks()
 	s.addRoutes()
-	if scope.only == "" && !scope.noIggy && s.reader.Err() == nil {
+	needsEverything := needs.only == "" && !needs.noIggy
+	if needsEverything && s.reader.Err() == nil {
 		s.warnOfIgnored()
 	}
 	return s
 }
 
 func (s *setup) newLogger() *slog.Logger {
-	options := &slog.HandlerOptions{Level: s.LogLevel}
-	if s.LogFormat == "text" || s.LogFormat == "" && isTerminal(os.Stderr) {
+	format := s.config.LogFormat
+	if format == "" && isTerminal(os.Stderr) {
+		format = "text"
+	}
+	options := &slog.HandlerOptions{Level: s.config.LogLevel}
+	if format == "text" {
 		return slog.New(slog.NewTextHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewJSONHandler(os.Stderr, options))
@@ -99,20 +120,25 @@ func (s *setup) newLogger() *slog.Logger {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// wants reports whether the scope includes the instance of this name.
-func (s *setup) wants(name string) bool {
-	return s.scope.only == "" || settings.Word(s.scope.only) == settings.Word(name)
-}
+// anyOutput reports whether some output is so.
+func (s *setup) anyOutput(is func(*output) bool) bool { return slices.ContainsFunc(s.outputs, is) }
 
-func (s *setup) close() {
-	for _, sink := range s.opened {
-		switch sink := sink.(type) {
-		case interface{ Close() }:
-			sink.Close()
-		case io.Closer:
+// closeLater takes a method Close with or without an error.
+func (s *setup) closeLater(sink connector.Sink) {
+	switch sink := sink.(type) {
+	case interface{ Close() }:
+		s.closers = append(s.closers, sink.Close)
+	case io.Closer:
+		s.closers = append(s.closers, func() {
 			if err := sink.Close(); err != nil {
 				slog.Warn("a sink failed to close", "error", err)
 			}
-		}
+		})
+	}
+}
+
+func (s *setup) close() {
+	for _, closeOne := range s.closers {
+		closeOne()
 	}
 }

@@ -17,7 +17,7 @@ var (
 )
 
 // readWith reads these variables and no others.
-func readWith(t *testing.T, variables env, scope scope) *setup {
+func readWith(t *testing.T, variables env, needs needs) *setup {
 	t.Helper()
 	for _, entry := range os.Environ() {
 		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "BRIDGE_") {
@@ -27,7 +27,7 @@ func readWith(t *testing.T, variables env, scope scope) *setup {
 	for name, value := range variables {
 		t.Setenv(name, value)
 	}
-	s := standard.read(scope)
+	s := standard.read(needs)
 	t.Cleanup(s.close)
 	return s
 }
@@ -45,9 +45,10 @@ func TestTheSinksAreThoseThatAreNamedOrHaveAnAddress(t *testing.T) {
 		{env{"BRIDGE_SINKS": "kafka,far:nats-kv", "BRIDGE_SINK_FAR_URL": "far"}, "FAR", "far *nats.State;"},
 		{env{"BRIDGE_SINKS": "kafka,another-builds"}, "nats-kv", "nats-kv *nats.State;"},
 	} {
-		s, got := readWith(t, minimal.With(c.given), scope{only: c.only}), ""
-		for _, in := range s.instances {
-			got += fmt.Sprintf("%s %T%s;", in.name, in.sink, map[bool]string{true: " file"}[in.usesFile()])
+		s := readWith(t, minimal.With(c.given), needs{only: c.only})
+		got := ""
+		for _, o := range s.outputs {
+			got += fmt.Sprintf("%s %T%s;", o.name, o.sink, map[bool]string{true: " file"}[o.usesFile()])
 		}
 		if got != c.want || s.reader.Err() != nil {
 			t.Errorf("%v gave %q (%v), want %q", c.given, got, s.reader.Err(), c.want)
@@ -70,7 +71,7 @@ func TestAMistakeInTheSinksIsNamedOnce(t *testing.T) {
 		"the sink far: BRIDGE_SINK_FAR_SUBJECT_PREFIX must": {"BRIDGE_SINKS": "far:nats", "BRIDGE_SINK_FAR_URL": "far", "BRIDGE_SINK_FAR_SUBJECT_PREFIX": "_INBOX"},
 		"BRIDGE_KAFKA_STATE_TOPIC: it is the same":          {"BRIDGE_KAFKA_BROKERS": "k", "BRIDGE_SINKS": "kafka,kafka-state", "BRIDGE_KAFKA_STATE_TOPIC": "iggy.metadata"},
 	} {
-		got := fmt.Sprint(readWith(t, minimal.With(given), scope{}).reader.Err())
+		got := fmt.Sprint(readWith(t, minimal.With(given), needs{}).reader.Err())
 		if !strings.HasPrefix(got, want) || strings.Contains(got, "\n") || strings.Contains(got, "hunter2") {
 			t.Errorf("%v: want one line with %q and no secret, got: %s", given, want, got)
 		}
@@ -90,12 +91,12 @@ func TestNoSettingIsIgnoredInSilence(t *testing.T) {
 		"BRIDGE_ADMIN_TOKEN":      {"BRIDGE_ADMIN_TOKEN": "hunter2", "BRIDGE_HTTP_ADDR": "off"},
 		"BRIDGE_ADMIN_TOKEN_FILE": {"BRIDGE_ADMIN_TOKEN_FILE": "app.go", "BRIDGE_HTTP_ADDR": "off"},
 	} {
-		r := readWith(t, minimal.With(given), scope{}).reader
+		r := readWith(t, minimal.With(given), needs{}).reader
 		if warnings := r.Warnings(); r.Err() != nil || len(warnings) != 1 || !strings.HasPrefix(warnings[0], name+": ignored, because") {
 			t.Errorf("%v: want one warning of %s, got %q (%v)", given, name, warnings, r.Err())
 		}
 	}
-	if warnings := readWith(t, minimal.With(env{"BRIDGE_STATE_DIR": imageStateDir}), scope{}).reader.Warnings(); len(warnings) > 0 {
+	if warnings := readWith(t, minimal.With(env{"BRIDGE_STATE_DIR": imageStateDir}), needs{}).reader.Warnings(); len(warnings) > 0 {
 		t.Errorf("the image's own settings give %q", warnings)
 	}
 }

@@ -1,32 +1,33 @@
 package app
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 
 	"iggybridge/connector"
-	"iggybridge/internal/base/quote"
 	"iggybridge/internal/settings"
 )
 
 // A sinkChoice is a kind under a name, with the variables that set it up.
 type sinkChoice struct {
-	name      string
-	kind      Kind
-	variables *variableGroup
+	name    string
+	kind    Kind
+	section *section
 }
 
-// A variableGroup is a kind's settings as read under one prefix.
-type variableGroup struct {
+// A section is a kind's settings as read under one prefix. For a broker, it stands for that broker.
+type section struct {
 	prefix string
-	values any
-	// sound means that they were read without a mistake.
-	sound bool
-	// users names the kinds that have been made from it.
-	users []string
+	// kindPrefix is the kind's own, which differs for a sink under another name.
+	kindPrefix string
+	values     any
+	// valid means that they were read without a mistake.
+	valid bool
+	// usedBy names the kinds that have been made from it.
+	usedBy []string
+	// claimed holds the names in its broker that are taken.
+	claimed []ownedClaim
 }
 
 // choose returns the kind under a name. Under its own it has its own variables,
@@ -36,99 +37,157 @@ func (s *setup) choose(name string, kind Kind) sinkChoice {
 	if name != kind.name {
 		prefix = settings.Prefix + "_SINK_" + variableName(name)
 	}
-	if s.groups[prefix] == nil {
-		values := kind.newSettings()
-		s.groups[prefix] = &variableGroup{prefix: prefix, values: values, sound: s.reader.Read(prefix, values)}
+	if s.sections[prefix] == nil {
+		s.sections[prefix] = s.readSection(prefix, kind)
 	}
-	return sinkChoice{name, kind, s.groups[prefix]}
+	return sinkChoice{name: name, kind: kind, section: s.sections[prefix]}
 }
 
-// addSinks adds an instance for each sink in the scope.
-func (s *setup) addSinks() {
+func (s *setup) readSection(prefix string, kind Kind) *section {
+	section := &section{prefix: prefix, kindPrefix: kind.prefix, values: kind.newSettings()}
+	section.valid = s.reader.Read(prefix, section.values)
+	s.claimForSinks(section)
+	return section
+}
+
+// listSinks reads the variables of every kind, and finds the sinks of this bridge.
+func (s *setup) listSinks() {
+	named := s.config.Sinks
 	for _, kind := range s.kinds {
-		if choice := s.choose(kind.name, kind); kind.byDefault && len(s.Sinks) == 0 && s.reader.Complete(choice.variables.values) {
+		choice := s.choose(kind.name, kind)
+		if len(named) == 0 && kind.byDefault && s.reader.Complete(choice.section.values) {
 			s.sinks = append(s.sinks, choice)
 		}
 	}
-	for _, entry := range s.Sinks {
-		if err := s.listSink(entry); err != nil && s.scope.only == "" {
-			s.reader.Fail(&s.Sinks, "%s %v", quote.Mention(entry), err)
+	// A command about one output must work with the BRIDGE_SINKS of another build.
+	needsAll := s.needs.only == ""
+	for _, entry := range named {
+		err := s.listSink(entry)
+		if err != nil && needsAll {
+			s.reader.Fail(&s.config.Sinks, "%w", err)
 		}
 	}
-	if len(s.Sinks)+len(s.sinks) == 0 && s.scope.only == "" {
-		s.reader.Fail(&s.Sinks, "there is no sink: set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, or set this to stdout")
+	if len(named) == 0 && len(s.sinks) == 0 && needsAll {
+		s.reader.Fail(&s.config.Sinks, "there is no sink: set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, or set this to stdout")
 	}
-
-	s.refuseSharedTopic()
-
-	wanted := slices.DeleteFunc(slices.Clone(s.sinks), func(choice sinkChoice) bool { return !s.wants(choice.name) })
-	if kind, ok := findKind(s.kinds, s.scope.only); ok && len(wanted) == 0 {
-		wanted = append(wanted, s.choose(kind.name, kind))
-	}
-	for _, choice := range wanted {
-		if sink := s.open(choice, s.describe(choice.name)); sink != nil {
-			s.instances = append(s.instances, s.newSinkInstance(choice.name, sink))
-		}
-	}
+	s.refuseSharedNames()
 }
 
-// listSink takes one entry of BRIDGE_SINKS. Its error completes a sentence that begins with the entry.
+// listSink takes one entry of BRIDGE_SINKS: a kind, or name:kind.
 func (s *setup) listSink(entry string) error {
 	name, kindName, renamed := strings.Cut(settings.Word(entry), ":")
 	if !renamed {
 		kindName = name
 	}
 	kind, known := findKind(s.kinds, kindName)
+	if !known {
+		return settings.Invalid(entry, "is not a sink: use one of %s", kindNames(s.kinds))
+	}
 	_, namesAKind := findKind(s.kinds, name)
-	switch listed := slices.IndexFunc(s.sinks, func(c sinkChoice) bool { return c.name == name }); {
-	case !known:
-		return errors.New("is not a sink: use one of " + kindNames(s.kinds))
-	case !sinkName.MatchString(name) || namesAKind && name != kind.name:
-		return errors.New("needs another name: use letters, digits and dashes, and not that of another kind")
-	case listed < 0:
+	namesAnotherKind := namesAKind && name != kind.name
+	if !sinkName.MatchString(name) || namesAnotherKind {
+		return settings.Invalid(entry, "needs another name: use letters, digits and dashes, and not that of another kind")
+	}
+	earlier, listed := s.listedSink(name)
+	if listed && earlier.kind.name != kind.name {
+		return settings.Invalid(entry, "has the name of another sink")
+	}
+	if !listed {
 		s.sinks = append(s.sinks, s.choose(name, kind))
-	case s.sinks[listed].kind.name != kind.name:
-		return errors.New("has the name of another sink")
 	}
 	return nil
 }
 
-// describe returns what a sink of this name is told of itself.
-func (s *setup) describe(name string) Instance {
+func (s *setup) listedSink(name string) (sinkChoice, bool) {
+	for _, choice := range s.sinks {
+		if choice.name == settings.Word(name) {
+			return choice, true
+		}
+	}
+	return sinkChoice{}, false
+}
+
+// findSink returns the listed sink of this name or else, if a kind has the name, that kind.
+func (s *setup) findSink(name string) (sinkChoice, bool) {
+	if choice, listed := s.listedSink(name); listed {
+		return choice, true
+	}
+	if kind, known := findKind(s.kinds, name); known {
+		return s.choose(kind.name, kind), true
+	}
+	return sinkChoice{}, false
+}
+
+// addSinks adds an output for each sink that the command needs.
+func (s *setup) addSinks() {
+	if s.needs.only == "" {
+		for _, choice := range s.sinks {
+			s.addSink(choice)
+		}
+		return
+	}
+	if choice, found := s.findSink(s.needs.only); found {
+		s.addSink(choice)
+	}
+}
+
+func (s *setup) addSink(choice sinkChoice) {
+	sink := s.open(choice, s.instance(choice.name))
+	if sink == nil {
+		return
+	}
+	o := s.newOutput(choice.name, sink)
+	o.carriesFeed = !o.holdsState()
+	o.refusalEndsBridge = true
+	o.producer = &sinkProducer{setup: s, output: o}
+	s.outputs = append(s.outputs, o)
+}
+
+// instance returns what a sink of this name is told of itself.
+func (s *setup) instance(name string) Instance {
 	return Instance{
-		Name: name, Source: s.Pipeline.Source, Logger: slog.With("sink", name),
-		Retention: s.Retention, retentionIsDefault: !s.reader.Given(&s.Retention),
+		Name:               name,
+		Source:             s.config.Pipeline.Source,
+		Logger:             slog.With("sink", name),
+		Retention:          s.config.Retention,
+		retentionIsDefault: !s.reader.Given(&s.config.Retention),
 	}
 }
 
 // open makes a sink, which the setup will close. It returns nil after a mistake in the settings.
 func (s *setup) open(choice sinkChoice, in Instance) connector.Sink {
-	user := "the sink " + in.Name
-	if in.Route {
-		user = "the route " + in.Name
-	}
-	choice.variables.users = append(choice.variables.users, choice.kind.name)
-	if !s.reader.Require(choice.variables.values, user) || !choice.variables.sound {
+	section := choice.section
+	section.usedBy = append(section.usedBy, choice.kind.name)
+	complete := s.reader.Require(section.values, in.inWords())
+	if !complete || !section.valid {
 		return nil
 	}
-	in.brokerPrefix = choice.variables.prefix + "_"
-	sink, err := choice.kind.newSink(choice.variables.values, in)
+	in.brokerPrefix = section.prefix + "_"
+	sink, err := choice.kind.newSink(section.values, in)
 	if err != nil {
-		s.reader.Note(fmt.Errorf("%s: %w", user, err))
+		s.reader.Note(fmt.Errorf("%s: %w", in.inWords(), err))
 		return nil
 	}
-	s.opened = append(s.opened, sink)
+	s.closeLater(sink)
 	return sink
 }
 
-// feed returns a reader, with connections of its own, of the sink of this name
-// or else of the first whose events can be read from any place.
-func (s *setup) feed(name string) (connector.FeedReader, bool) {
+// openReader returns a reader, with connections of its own, of the sink's events.
+// It reports false after a mistake in the settings, or if they cannot be read from any place.
+func (s *setup) openReader(choice sinkChoice) (connector.FeedReader, bool) {
+	sink := s.open(choice, s.instance(choice.name))
+	reader, ok := sink.(connector.FeedReader)
+	return reader, ok
+}
+
+// openFeed is openReader for the listed sink of this name or, without a name, for the first that has a reader.
+func (s *setup) openFeed(name string) (connector.FeedReader, bool) {
 	for _, choice := range s.sinks {
-		if name == "" || choice.name == settings.Word(name) {
-			if reader, ok := s.open(choice, s.describe(choice.name)).(connector.FeedReader); ok {
-				return reader, true
-			}
+		if name != "" && choice.name != settings.Word(name) {
+			continue
+		}
+		if reader, ok := s.openReader(choice); ok {
+			return reader, true
 		}
 	}
 	return nil, false

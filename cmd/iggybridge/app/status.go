@@ -1,7 +1,7 @@
 package app
 
 import (
-	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -23,26 +23,31 @@ func statusCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print what GET /status answers")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		address, err := adminAddress()
-		if err != nil {
-			return err
-		}
-		status, err := admin.FetchStatus(cmd.Context(), address)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			err = json.NewEncoder(os.Stdout).Encode(status)
-		} else {
-			err = printStatus(status)
-		}
-		if err != nil || status.Ready {
-			return err
-		}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return showStatus(cmd.Context(), *asJSON) }
+	return cmd
+}
+
+func showStatus(ctx context.Context, asJSON bool) error {
+	address, err := adminAddress()
+	if err != nil {
+		return err
+	}
+	status, err := admin.FetchStatus(ctx, address)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		err = json.NewEncoder(os.Stdout).Encode(status)
+	} else {
+		err = printStatus(status)
+	}
+	if err != nil {
+		return err
+	}
+	if !status.Ready {
 		return errReported
 	}
-	return cmd
+	return nil
 }
 
 // slowIggy is the latency from which the status calls Iggy slow.
@@ -57,16 +62,24 @@ func printStatus(status admin.Status) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SINK\tROLE\tREADY\tOP\tHEAD\tLAG\tNOTE")
 	for _, sink := range status.Sinks {
-		op, lag, note := fmt.Sprint(sink.Op), "-", "-"
+		op := fmt.Sprint(sink.Op)
+		if sink.Role == connector.Standby {
+			op = "-"
+		}
+		lag := "-"
 		if !sink.CompleteAt.IsZero() {
 			lag = sink.Lag.Round(100 * time.Millisecond).String()
 		}
-		if sink.Role == connector.Standby {
-			op, note = "-", "the holder is "+sink.Holder
-		} else if sink.Rebuilding != "" {
+		note := "-"
+		switch {
+		case sink.Problem != "":
+			note = sink.Problem
+		case sink.Role == connector.Standby:
+			note = "the holder is " + sink.Holder
+		case sink.Rebuilding != "":
 			note = "rebuilding: " + string(sink.Rebuilding)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%t\t%s\t%d\t%s\t%s\n", sink.Name, sink.Role, sink.Ready, op, sink.HeadOp, lag, cmp.Or(sink.Problem, note))
+		fmt.Fprintf(table, "%s\t%s\t%t\t%s\t%d\t%s\t%s\n", sink.Name, sink.Role, sink.Ready, op, sink.HeadOp, lag, note)
 	}
 	return table.Flush()
 }

@@ -10,25 +10,30 @@ import (
 	"iggybridge/connector"
 )
 
-// supervise returns once every worker has stopped. A sink's refusal stops them
-// all, since it comes at the start and means that the deployment is wrong.
+// supervise returns once every worker has stopped. One that fails leaves the
+// others running, unless its refusal ends the bridge.
 func (b *bridge) supervise(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	failures := make([]error, len(b.workers))
-	for i, in := range b.instances {
+	for i, o := range b.setup.outputs {
 		group.Go(func() error {
-			if err := b.workers[i].Run(running); err != nil {
-				failures[i] = fmt.Errorf("sink %s: %w", in.name, err)
+			err := b.workers[i].Run(running)
+			if err == nil {
+				return nil
 			}
-			if errors.Is(failures[i], connector.ErrRefused) && in.route == nil {
+			failures[i] = fmt.Errorf("sink %s: %w", o.name, err)
+			if o.refusalEndsBridge && errors.Is(err, connector.ErrRefused) {
 				exitAfterGrace(1)
 				return failures[i]
 			}
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil || ctx.Err() != nil {
-		return err
+	if refusal := group.Wait(); refusal != nil {
+		return refusal
+	}
+	if ctx.Err() != nil {
+		return nil // a stop that was asked for is clean, whatever failed before it
 	}
 	return errors.Join(failures...)
 }

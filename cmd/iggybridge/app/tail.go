@@ -1,9 +1,12 @@
 package app
 
 import (
+	"context"
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"iggybridge/internal/inspect"
 )
 
 func (p Program) tailCommand() *cobra.Command {
@@ -18,17 +21,26 @@ func (p Program) tailCommand() *cobra.Command {
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print each event as it is stored, or each key with its value, one a line")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		s, err := p.load(scope{noIggy: true, only: optional(args)})
-		if err != nil {
-			return err
-		}
-		defer s.close()
-		for _, in := range s.instances {
-			if in.tail != nil {
-				return in.tail(cmd.Context(), *asJSON, os.Stdout)
-			}
-		}
-		return errUnreadable
+		return p.tail(cmd.Context(), argument(args, 0), *asJSON)
 	}
 	return cmd
+}
+
+func (p Program) tail(ctx context.Context, name string, asJSON bool) error {
+	s, err := p.load(needs{noIggy: true, only: name})
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	for _, o := range s.outputs {
+		scanner, ok := o.sink.(Scanner)
+		if !ok {
+			continue
+		}
+		if asJSON {
+			return inspect.TailJSON(ctx, scanner.Scan, o.holdsState(), os.Stdout)
+		}
+		return o.producer.tail(ctx, scanner.Scan, os.Stdout)
+	}
+	return errUnreadable
 }

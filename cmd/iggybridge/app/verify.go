@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-
-	"iggybridge/connector/iggy/client"
 
 	"github.com/spf13/cobra"
+
+	"iggybridge/connector/iggy/client"
 )
 
 func (p Program) verifyCommand() *cobra.Command {
@@ -20,20 +19,19 @@ func (p Program) verifyCommand() *cobra.Command {
 			"differences. By default it takes each that can be read back.",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.completeSink,
-		RunE:              func(cmd *cobra.Command, args []string) error { return p.verify(cmd.Context(), optional(args)) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return p.verify(cmd.Context(), argument(args, 0)) },
 	}
 }
 
 var errUnreadable = usageError{errors.New("name a sink that can be read back, such as nats, kafka, nats-kv or kafka-state")}
 
 func (p Program) verify(ctx context.Context, name string) error {
-	s, err := p.load(scope{only: name})
+	s, err := p.load(needs{only: name})
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	readable := slices.DeleteFunc(s.instances, func(in *instance) bool { return in.verify == nil })
-	if len(readable) == 0 {
+	if !s.anyOutput(isScanner) {
 		return errUnreadable
 	}
 	iggyClient, err := client.NewClient(s.iggy)
@@ -43,13 +41,24 @@ func (p Program) verify(ctx context.Context, name string) error {
 	defer iggyClient.Close()
 
 	var failures []error
-	for _, in := range readable {
-		fmt.Printf("%s:\n", in.name)
-		if differences, err := in.verify(ctx, iggyClient.Reader(), os.Stdout); err != nil {
-			failures = append(failures, fmt.Errorf("cannot verify %s: %w", in.name, s.withDoubts(err)))
-		} else if differences > 0 {
-			failures = append(failures, fmt.Errorf("%s differs from the server", in.name))
+	for _, o := range s.outputs {
+		scanner, ok := o.sink.(Scanner)
+		if !ok {
+			continue
+		}
+		fmt.Printf("%s:\n", o.name)
+		differences, err := o.producer.verify(ctx, scanner.Scan, iggyClient.Reader(), os.Stdout)
+		switch {
+		case err != nil:
+			failures = append(failures, fmt.Errorf("cannot verify %s: %w", o.name, s.withPasswordHints(err)))
+		case differences > 0:
+			failures = append(failures, fmt.Errorf("%s differs from the server", o.name))
 		}
 	}
 	return errors.Join(failures...)
+}
+
+func isScanner(o *output) bool {
+	_, ok := o.sink.(Scanner)
+	return ok
 }

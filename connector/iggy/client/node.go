@@ -45,7 +45,7 @@ func (n *node) read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 	if err = cmp.Or(err, page.Damage); err != nil {
 		// The node's name may lead elsewhere by now, which only a new connection finds out.
 		n.http.CloseIdleConnections()
-		err = fmt.Errorf("iggy %s: %w", n.url, err)
+		err = &NodeError{URL: n.url, Err: err}
 	}
 	switch {
 	case err != nil && page.Damage == nil:

@@ -14,11 +14,10 @@ import (
 	"time"
 	"unicode"
 
+	"iggybridge/connector/iggy"
 	"iggybridge/connector/pipeline"
 	"iggybridge/internal/base/human"
 	"iggybridge/internal/settings"
-
-	"iggybridge/connector/iggy"
 )
 
 // Bridge holds the variables that belong to no one server.

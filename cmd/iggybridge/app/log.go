@@ -1,0 +1,32 @@
+package app
+
+import (
+	"github.com/spf13/cobra"
+
+	"iggybridge/internal/history"
+)
+
+func (p Program) logCommand() *cobra.Command {
+	var words history.Words
+	cmd := &cobra.Command{
+		Use:   "log",
+		Short: "Print what changed, and who did it",
+		Long:  "Print what changed and who did it, oldest first, with the gaps. The filters are a route's.\n" + momentsHelp,
+		Example: "  iggybridge log --since 2h --streams 'orders*'\n" +
+			`  iggybridge log --follow --where 'action == "deleted"'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if words.Follow { // this is the first hook that sees the flags
+				cmd.Annotations = endsBySignal
+			}
+			return cobra.NoArgs(cmd, args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&words.Since, "since", "", "begin at this `time` rather than at the oldest snapshot")
+	flags.StringVar(&words.Until, "until", "", "end at this `time`")
+	flags.StringVar(&words.Streams, "streams", "", "only these streams: a comma `list` of names, with * for any text")
+	flags.StringVar(&words.Groups, "groups", "", "only these groups: a comma `list`")
+	flags.StringVar(&words.Where, "where", "", "only the changes for which this CEL `expression` is true")
+	flags.BoolVar(&words.Follow, "follow", false, "wait for more until interrupted")
+	return p.asking(cmd, history.Log, &words)
+}
