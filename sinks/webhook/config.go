@@ -6,7 +6,6 @@
 package webhook
 
 import (
-	"cmp"
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
@@ -49,47 +48,88 @@ type target struct {
 	authorization string
 }
 
-// readTarget names every mistake, and quotes no value.
+// A SettingError is one mistake in a [Config] or its [Endpoint]. It quotes no value.
+type SettingError struct {
+	// Setting is the likes of TO or SECRET, after [Config.SettingPrefix].
+	Setting string
+	Problem string
+}
+
+func (e *SettingError) Error() string { return e.Setting + ": " + e.Problem }
+
+func (c *Config) mistake(setting, problem string) error {
+	return &SettingError{Setting: c.SettingPrefix + setting, Problem: problem}
+}
+
+// readTarget returns the error of Endpoint as it is, or else joins a [*SettingError] for every mistake.
 func (c *Config) readTarget() (*target, error) {
 	e, err := c.Endpoint()
 	if err != nil {
 		return nil, err
 	}
-	var mistakes []error
-	mistake := func(setting, format string, args ...any) {
-		mistakes = append(mistakes, fmt.Errorf("%s%s: %s", c.SettingPrefix, setting, fmt.Sprintf(format, args...)))
+	u, urlErr := c.parseURL(e.URL)
+	authorization, authorizationErr := c.authorization(e.Authorization, u)
+	keys, keysErr := c.decodeKeys(e.Secrets)
+	if err := errors.Join(urlErr, authorizationErr, keysErr); err != nil {
+		return nil, err
 	}
-	t := &target{authorization: e.Authorization}
-	t.url, err = url.Parse(e.URL)
-	switch u := t.url; {
-	case err != nil, u.Scheme != "https" && u.Scheme != "http", u.Hostname() == "":
-		mistake("TO", "it must be a URL such as https://host/path, with any of / ? # %% in a password percent-encoded")
-	case strings.ContainsFunc(e.URL, unicode.IsSpace):
-		mistake("TO", "the URL holds white space: remove it, or write a space as %%20")
-	case u.User != nil && e.Authorization != "":
-		mistake("AUTHORIZATION", "it is set, although the URL holds a user: give only one")
-	case u.User != nil:
+	return &target{url: u, keys: keys, authorization: authorization}, nil
+}
+
+func (c *Config) parseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	isWeb := err == nil && (u.Scheme == "https" || u.Scheme == "http")
+	if !isWeb || u.Hostname() == "" {
+		return nil, c.mistake("TO", "it must be a URL such as https://host/path, with any of / ? # % in a password percent-encoded")
+	}
+	if strings.ContainsFunc(text, unicode.IsSpace) {
+		return nil, c.mistake("TO", "the URL holds white space: remove it, or write a space as %20")
+	}
+	return u, nil
+}
+
+// authorization returns the header that was given, or that of the URL's user. The URL is nil if it is wrong.
+func (c *Config) authorization(given string, u *url.URL) (string, error) {
+	hasUser := u != nil && u.User != nil
+	if hasUser && given == "" {
 		password, _ := u.User.Password()
-		t.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
+		pair := u.User.Username() + ":" + password
+		return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)), nil
 	}
-	if strings.ContainsFunc(e.Authorization, unicode.IsControl) {
-		mistake("AUTHORIZATION", "it holds a line break or another control character")
+	var mistakes []error
+	if hasUser {
+		mistakes = append(mistakes, c.mistake("AUTHORIZATION", "it is set, although the URL holds a user: give only one"))
 	}
-	for i, secret := range e.Secrets {
+	if strings.ContainsFunc(given, unicode.IsControl) {
+		mistakes = append(mistakes, c.mistake("AUTHORIZATION", "it holds a line break or another control character"))
+	}
+	return given, errors.Join(mistakes...)
+}
+
+func (c *Config) decodeKeys(secrets []string) (keys [][]byte, err error) {
+	var mistakes []error
+	for i, secret := range secrets {
 		encoded, prefixed := strings.CutPrefix(secret, "whsec_")
 		key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 		if !prefixed || err != nil || len(key) == 0 {
-			mistake("SECRET", "secret %d must be whsec_ and a key in base64, such as `openssl rand -base64 32` prints", i+1)
+			problem := fmt.Sprintf("secret %d must be whsec_ and a key in base64, such as `openssl rand -base64 32` prints", i+1)
+			mistakes = append(mistakes, c.mistake("SECRET", problem))
 		}
-		t.keys = append(t.keys, key)
+		keys = append(keys, key)
 	}
-	return t, errors.Join(mistakes...)
+	return keys, errors.Join(mistakes...)
 }
 
-// address is the host and port of u.
+// address is the host and port of u, which may be that of a proxy.
 func address(u *url.URL) string {
 	if u.Port() != "" {
 		return u.Host
 	}
-	return u.Host + ":" + cmp.Or(map[string]string{"https": "443", "socks5": "1080"}[u.Scheme], "80")
+	switch u.Scheme {
+	case "https":
+		return u.Host + ":443"
+	case "socks5":
+		return u.Host + ":1080"
+	}
+	return u.Host + ":80"
 }

@@ -41,10 +41,10 @@ func New(cfg Config) (*Sink, error) {
 	cfg.Format, cfg.Timeout = cmp.Or(cfg.Format, CloudEvents), cmp.Or(cfg.Timeout, 15*time.Second)
 	target, err := cfg.readTarget()
 	if _, known := formats[cfg.Format]; !known {
-		err = errors.Join(err, fmt.Errorf("%sFORMAT: it must be %s, %s or %s", cfg.SettingPrefix, CloudEvents, Batch, Slack))
+		err = errors.Join(err, cfg.mistake("FORMAT", fmt.Sprintf("it must be %s, %s or %s", CloudEvents, Batch, Slack)))
 	}
 	if cfg.Timeout < 0 {
-		err = errors.Join(err, fmt.Errorf("%sTIMEOUT: it must not be negative", cfg.SettingPrefix))
+		err = errors.Join(err, cfg.mistake("TIMEOUT", "it must not be negative"))
 	}
 	if err != nil {
 		return nil, err
