@@ -2,6 +2,7 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"regexp"
@@ -81,7 +82,7 @@ func (s *setup) readRoute(name string) (routeChoice, bool) {
 	ok := valid && complete && hasFeed
 	if r.config.Webhook != nil {
 		if !ok {
-			s.openWebhook(r) // for its mistakes
+			s.noteWebhookMistakes(r)
 		}
 		return r, ok
 	}
@@ -223,15 +224,27 @@ func (s *setup) openRouteSink(r routeChoice, in Instance) connector.Sink {
 
 // openWebhook returns nil after a mistake in the settings.
 func (s *setup) openWebhook(r routeChoice) connector.Sink {
-	cfg := *r.config.Webhook
-	cfg.SettingPrefix = r.settingPrefix()
-	sink, err := webhook.New(cfg)
+	sink, err := r.newWebhook()
 	if err != nil {
 		s.reader.Note(err)
 		return nil
 	}
 	s.closeLater(sink)
 	return sink
+}
+
+// noteWebhookMistakes is for a route that has other mistakes. Among them is any file that cannot be read.
+func (s *setup) noteWebhookMistakes(r routeChoice) {
+	_, err := r.newWebhook()
+	if _, isNew := errors.AsType[*webhook.SettingError](err); isNew {
+		s.reader.Note(err)
+	}
+}
+
+func (r routeChoice) newWebhook() (*webhook.Sink, error) {
+	cfg := *r.config.Webhook
+	cfg.SettingPrefix = r.settingPrefix()
+	return webhook.New(cfg)
 }
 
 // openKeeper returns a place for a route's checkpoint in the broker of its feed.

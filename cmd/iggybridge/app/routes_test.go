@@ -115,6 +115,7 @@ func TestAMistakeInARouteNamesItsVariable(t *testing.T) {
 		`BRIDGE_ROUTE_R_START: "soon" is not current`:               {"TO": "nats", "START": "soon"},
 		`BRIDGE_ROUTE_R_FORMAT: "xml" is not one of`:                {"TO": "https://h/hunter2", "FORMAT": "xml"},
 		"BRIDGE_ROUTE_R_SECRET: secret 1 must be whsec_":            {"TO": "https://h", "SECRET": "hunter2", "START": "soon"},
+		"BRIDGE_ROUTE_R_SECRET_FILE: cannot read the file":          {"TO": "https://h", "SECRET_FILE": "hunter2"},
 		`BRIDGE_ROUTE_R_NATS_STREAM: "IGGY_METADATA" overlaps`:      {"TO": "https://h", "NATS_STREAM": "IGGY_METADATA"},
 		`BRIDGE_ROUTE_R_NATS_SUBJECT_PREFIX: "iggy" overlaps`:       {"TO": "nats", "NATS_SUBJECT_PREFIX": "iggy"},
 		`BRIDGE_ROUTE_S_KAFKA_TOPIC: "iggy.route.s" overlaps the t`: {"BRIDGE_KAFKA_BROKERS": "k", "TO": "kafka", "KAFKA_TOPIC": "iggy.route.s", "BRIDGE_ROUTES": "r,s", "BRIDGE_ROUTE_S_TO": "kafka"},
