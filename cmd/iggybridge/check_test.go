@@ -20,7 +20,8 @@ func TestCheckFailsOnALikelyTypoAndNamesWhatIsIgnored(t *testing.T) {
 	_, settings := startIggy(t, iggytest.Options{})
 	settings["BRIDGE_PORT"] = "tcp://10.0.0.1:8099"
 	output := finish(t, 0, settings.With(env{"BRIDGE_COLOUR": "blue", "BRIDGE_KAFKA_TOPIC": "t"}), "check")
-	if mustHold(t, output, `warn  settings: "BRIDGE_COLOUR"`, "warn  settings: BRIDGE_KAFKA_TOPIC: ignored"); strings.Contains(output, "BRIDGE_PORT") {
+	mustHold(t, output, `warn  settings: "BRIDGE_COLOUR"`, "warn  settings: BRIDGE_KAFKA_TOPIC: ignored")
+	if strings.Contains(output, "BRIDGE_PORT") {
 		t.Errorf("a service link is mentioned:\n%s", output)
 	}
 
@@ -108,6 +109,7 @@ func TestCheckWarnsOfARetentionThatWouldLoseTheSnapshot(t *testing.T) {
 }
 
 func TestCheckHoldsTheSettingsAgainstTheCheckpoint(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	_, prod := startIggy(t, iggytest.Options{})
 	_, staging := startIggy(t, iggytest.Options{Seed: 7})
@@ -130,6 +132,7 @@ func TestCheckHoldsTheSettingsAgainstTheCheckpoint(t *testing.T) {
 }
 
 func TestEveryCommandGetsPastASilentAddress(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	_, settings := startIggy(t, iggytest.Options{})
 	silent, err := net.Listen("tcp", "127.0.0.1:0") // which never accepts
@@ -173,6 +176,9 @@ func TestARefusalNamesStrayWhiteSpaceInThePassword(t *testing.T) {
 			output := finish(t, 1, settings.With(env{"BRIDGE_SINKS": "stdout,nats", "BRIDGE_NATS_URL": testbed.NATS(t).URL()}), command)
 			_, refusal, _ := strings.Cut(output, "wrong credentials")
 			mustHold(t, refusal, "BRIDGE_IGGY_PASSWORD_FILE gives ends in white space")
+			if strings.Contains(refusal, "a part of it; what") {
+				t.Errorf("%s gives the hint twice:\n%s", command, output)
+			}
 		}
 	}
 	writeFile(t, folder, "password", iggytest.Password+"\r\n\r\n")
@@ -194,7 +200,8 @@ func TestWhatStandsBeforeIggyIsBlamedForItsOwnFaults(t *testing.T) {
 		"the proxy cannot be reached":          throughProxy(testbed.FreeAddr(t)),
 	} {
 		output := finish(t, 1, settings.With(changes), "check")
-		if mustHold(t, output, want); strings.Contains(output, "the node runs") || strings.Contains(output, "hunter2") {
+		mustHold(t, output, want)
+		if strings.Contains(output, "the node runs") || strings.Contains(output, "hunter2") {
 			t.Errorf("this blames Iggy, or shows the proxy's password:\n%s", output)
 		}
 		awaitPage(t, testbed.StartBridge(t, settings.With(changes)), "/readyz", http.StatusServiceUnavailable, want)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestACheckpointIsShownAndResetOnlyOnceItsHolderIsDead(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	sim, settings := startIggy(t, iggytest.Options{})
 	kafka, topic := testbed.Kafka(t), testbed.Name(t)

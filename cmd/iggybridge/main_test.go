@@ -25,6 +25,13 @@ var (
 	writeFile  = testbed.WriteFile
 )
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it waits for a lease or a time limit to run out")
+	}
+}
+
 // startIggy returns a simulator with some history, and the settings that bridge it to stdout.
 func startIggy(t *testing.T, options iggytest.Options) (*iggytest.Server, env) {
 	t.Helper()

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAHardenedNATSWorksOnceCheckIsHeeded(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	_, settings := startIggy(t, iggytest.Options{})
 	pki := testbed.NewPKI(t)

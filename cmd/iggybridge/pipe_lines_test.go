@@ -15,6 +15,7 @@ import (
 )
 
 func TestAFullPipeIsLoggedAndASignalLeavesNoHalfLineInIt(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	log, err := os.CreateTemp(t.TempDir(), "log")
 	if err != nil {

@@ -54,6 +54,7 @@ func exitCode(t *testing.T, cmd *exec.Cmd) int {
 }
 
 func TestASignalEndsABridgeWhoseOutputAndLogAreBlocked(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	cmd, _, writer := onPipe(t, func(pipe *os.File) *os.File { return pipe })
 	go func() { _, _ = writer.Write(make([]byte, 1<<20)) }() // leaves no room for even a line of the log

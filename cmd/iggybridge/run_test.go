@@ -51,7 +51,8 @@ func awaitState(t *testing.T, sim *iggytest.Server, reader *testbed.Reader) {
 		state := map[string][]byte{}
 		for _, m := range reader.Messages() {
 			key := m.Key + strings.ReplaceAll(strings.TrimPrefix(m.Subject, "$KV.iggy_metadata."), ".", "/")
-			if state[key] = m.Value; m.Value == nil || strings.HasPrefix(key, "_") {
+			state[key] = m.Value
+			if m.Value == nil || strings.HasPrefix(key, "_") {
 				delete(state, key)
 			}
 		}

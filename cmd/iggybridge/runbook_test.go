@@ -30,6 +30,7 @@ type procedure struct {
 }
 
 func follow(t *testing.T, heading string, options iggytest.Options) *procedure {
+	skipIfShort(t)
 	t.Parallel()
 	runbook, err := os.ReadFile("../../docs/runbook.md")
 	_, section, found := strings.Cut(string(runbook), "\n## "+heading+"\n")

@@ -102,6 +102,7 @@ func TestNATSGetsItsTLSDomainAndNKeySettings(t *testing.T) {
 }
 
 func TestKafkaGetsItsTLSAndSASLSettings(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	_, settings := startIggy(t, iggytest.Options{})
 	pki := testbed.NewPKI(t)
