@@ -47,6 +47,8 @@ var forbidden = []struct{ from, to, why string }{
 	{"sinks", "connector/pipeline", "a sink knows only the contract"},
 	{"sinks", "connector/route", "a sink knows only the contract"},
 	{"internal/history", "internal/settings", "a question is no setting"},
+	{"internal/settings", "sinks", "it only reads variables"},
+	{"internal/settings", "connector", "it only reads variables"},
 }
 
 func TestAPackageImportsOnlyThoseAboveIt(t *testing.T) {
