@@ -14,12 +14,17 @@ import (
 // A run is the events of one epoch.
 type run struct{ first, last Stored }
 
+// trustedChain is how many epochs in a row must follow one another to be taken
+// for the feed itself, rather than for a part of it that was published again.
+// A feed with the default settings holds no more, so all of it is looked at.
+const trustedChain = 8
+
 // runs yields the feed's runs, newest first, without those that are foreign or were published again. An error ends it.
 func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] {
 	return func(yield func(run, error) bool) {
-		// A stretch that does not follow on from the event before it may be out of
-		// place. That shows only against earlier ones, so it waits for one that does.
+		// Whether a stretch is out of place shows only against earlier ones, so it waits until those are trusted.
 		var waiting []run
+		chained := 0
 		settle := func() bool {
 			slices.Reverse(waiting)
 			for _, r := range slices.Backward(inSequence(waiting)) {
@@ -27,7 +32,7 @@ func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] 
 					return false
 				}
 			}
-			waiting = nil
+			waiting, chained = nil, 0
 			return true
 		}
 		for s, err := range stretches(ctx, feed) {
@@ -36,7 +41,11 @@ func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] 
 				return
 			}
 			waiting = append(waiting, s.run)
-			if s.followsOn() && !settle() {
+			chained++
+			if !s.followsOn() {
+				chained = 0
+			}
+			if chained == trustedChain && !settle() {
 				return
 			}
 		}
@@ -79,12 +88,19 @@ func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch
 		floor, end, err := feed.Offsets(ctx)
 		var last Stored
 		if err == nil {
-			last, _, err = tailStart(ctx, feed, floor, Stored{Offset: end}, func(Stored) bool { return false }, nil)
+			emptyEnd := tailSearch{feed: feed, floor: floor, inTail: func(Stored) bool { return false }}
+			last, _, err = emptyEnd.from(ctx, Stored{Offset: end})
 		}
 		for err == nil && last.exists() {
 			s := stretch{run: run{last: last}}
-			sameEpoch := func(e Stored) bool { return e.Epoch == last.Epoch && e.Source == last.Source }
-			s.before, s.first, err = tailStart(ctx, feed, floor, last, sameEpoch, Stored.predecessors)
+			sameEpoch := tailSearch{feed: feed, floor: floor, depth: Stored.predecessors, inTail: func(e Stored) bool {
+				return e.Epoch == last.Epoch && e.Source == last.Source
+			}}
+			s.before, s.first, err = sameEpoch.from(ctx, last)
+			if err == nil && s.first.count() == 0 && last.count() > 0 { // heartbeats came before its first event
+				numbered := tailSearch{feed: feed, floor: s.first.Offset, inTail: func(e Stored) bool { return e.count() > 0 }}
+				_, s.first, err = numbered.from(ctx, last)
+			}
 			if err == nil && !yield(s, nil) {
 				return
 			}
@@ -100,7 +116,8 @@ func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch
 func (r run) base(ctx context.Context, feed connector.FeedReader) (s Snapshot, found bool, err error) {
 	s = Snapshot{Source: r.first.Source, Epoch: r.first.Epoch, Offset: r.first.Offset, Time: r.first.Time}
 	if r.first.BeginsLog() {
-		s.Reason, s.LogID, s.Op = event.Initial, r.first.LogID, r.first.op()
+		s.Reason, s.LogID, s.Op = event.Initial, r.first.LogID, r.first.Op()
+		s.AtOp1 = true
 		return s, true, nil
 	}
 	if r.first.Kind() != event.KindStarted || json.Unmarshal(r.first.Data, &s.Started) != nil {
@@ -140,9 +157,11 @@ func (r run) lastCounted(ctx context.Context, feed connector.FeedReader) (Stored
 		return r.last, nil
 	}
 	count := r.last.predecessors()
-	last, _, err := tailStart(ctx, feed, r.first.Offset, r.last, func(s Stored) bool {
-		return s.Epoch != r.last.Epoch || s.Kind() == event.KindHeartbeat && s.predecessors() == count
-	}, nil)
+	heartbeats := tailSearch{feed: feed, floor: r.first.Offset, inTail: func(s Stored) bool {
+		isStray := s.Epoch != r.last.Epoch
+		return isStray || s.Kind() == event.KindHeartbeat && s.predecessors() == count
+	}}
+	last, _, err := heartbeats.from(ctx, r.last)
 	return last, err
 }
 
@@ -151,13 +170,16 @@ func (r run) firstChange(ctx context.Context, feed connector.FeedReader) (Stored
 	if r.last.Kind() != event.KindChange {
 		return Stored{}, nil
 	}
-	completed, first, err := tailStart(ctx, feed, r.first.Offset, r.last, func(s Stored) bool {
+	afterSnapshot := tailSearch{feed: feed, floor: r.first.Offset, depth: Stored.predecessors, inTail: func(s Stored) bool {
 		return s.Kind() == event.KindChange || s.Kind() == event.KindHeartbeat
-	}, Stored.predecessors)
-	if err == nil && first.Kind() != event.KindChange {
-		_, first, err = tailStart(ctx, feed, first.Offset, r.last, func(s Stored) bool {
-			return s.Kind() == event.KindChange || s.predecessors() > int64(completed.Seq)
-		}, nil)
+	}}
+	completed, first, err := afterSnapshot.from(ctx, r.last)
+	if err != nil || first.Kind() == event.KindChange {
+		return first, err
 	}
+	afterHeartbeats := tailSearch{feed: feed, floor: first.Offset, inTail: func(s Stored) bool {
+		return s.Kind() == event.KindChange || s.predecessors() > int64(completed.Seq)
+	}}
+	_, first, err = afterHeartbeats.from(ctx, r.last)
 	return first, err
 }

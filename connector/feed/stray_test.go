@@ -25,6 +25,9 @@ func epochsOf(t *testing.T, events [][]byte) (epochs []string) {
 }
 
 func TestNoStrayEventHidesASnapshotOrPassesForOne(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches over a thousand feeds")
+	}
 	b := feedtest.New(t, iggytest.Options{})
 	b.Iggy.Churn(20)
 	b.Start()
@@ -63,5 +66,9 @@ func TestNoStrayEventHidesASnapshotOrPassesForOne(t *testing.T) {
 	for at := len(firstSnapshot); at <= len(feed); at++ {
 		check("the first snapshot again", at, firstSnapshot...)
 		check("another source's snapshot", at, foreign...)
+	}
+	for end := 0; end < len(feed); end += 3 {
+		check("the feed's earlier part again", len(feed), feed[:end]...)
+		check("thirty events again", len(feed), feed[max(end-30, 0):end]...)
 	}
 }

@@ -96,6 +96,9 @@ func filesIn(dir string) (contents []string) {
 }
 
 func TestTheExamplesFollowBothBrokersThroughALossOfHistory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it runs the built program")
+	}
 	t.Parallel()
 	for _, broker := range []string{"nats", "kafka"} {
 		t.Run(broker, func(t *testing.T) {
@@ -188,6 +191,7 @@ func TestThePageShowsThisCode(t *testing.T) {
 		t.Fatal(err)
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "doc.go" || strings.HasSuffix(path, "_test.go") })
+	paths = append(paths, "provision_test.go")
 	for _, path := range paths {
 		code, err := os.ReadFile(path)
 		if err != nil {

@@ -66,12 +66,13 @@ func (v *OAuthClient) configure(r *settings.Reader, cfg *kafka.Config) {
 		return
 	}
 	tokens, err := token.FromOAuth(token.OAuth{
-		URL:          v.TokenURL,
-		ClientID:     v.ClientID,
-		ClientSecret: v.ClientSecret.Read,
-		Scope:        strings.Join(human.SplitList(v.Scope), " "),
-		Audience:     v.Audience,
-		TLS:          v.TLS.Config(r, &v.TokenURL, webSchemes[endpoint.Scheme]),
+		URL:           v.TokenURL,
+		ClientID:      v.ClientID,
+		ClientSecret:  v.ClientSecret.Read,
+		Scope:         strings.Join(human.SplitList(v.Scope), " "),
+		Audience:      v.Audience,
+		TLS:           v.TLS.Config(r, &v.TokenURL, webSchemes[endpoint.Scheme]),
+		SettingPrefix: strings.TrimSuffix(r.Name(&v.ClientID), "CLIENT_ID"),
 	})
 	if err != nil {
 		return // the mistake is named above
