@@ -33,9 +33,3 @@ func Sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	case <-ctx.Done():
 	}
 }
-
-// UntilBeat returns the time from now to the clock's next multiple of interval. Periodic work that
-// waits for it is done together, which matters because waking an idle process is most of its cost.
-func UntilBeat(now time.Time, interval time.Duration) time.Duration {
-	return interval - now.Sub(now.Truncate(interval))
-}
