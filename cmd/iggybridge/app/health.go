@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/settings"
 )
@@ -18,12 +19,13 @@ func healthCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			address, err := adminAddress()
-			if err == nil {
-				err = admin.Healthy(cmd.Context(), address)
+			if err != nil {
+				return err
 			}
-			if err == nil {
-				_, err = fmt.Println("ok")
+			if err := admin.Healthy(cmd.Context(), address); err != nil {
+				return err
 			}
+			_, err = fmt.Println("ok")
 			return err
 		},
 	}
@@ -31,10 +33,12 @@ func healthCommand() *cobra.Command {
 
 func adminAddress() (string, error) {
 	var reader settings.Reader
-	var v settings.Admin
-	if reader.Read(settings.Prefix, &v); reader.Err() != nil {
-		return "", usageError{reader.Err()}
-	} else if v.HTTPAddr == "" {
+	var v config.Admin
+	reader.Read(settings.Prefix, &v)
+	if err := reader.Err(); err != nil {
+		return "", usageError{err}
+	}
+	if v.HTTPAddr == "" {
 		return "", errors.New("BRIDGE_HTTP_ADDR is off, so there is no admin server to ask")
 	}
 	return string(v.HTTPAddr), nil

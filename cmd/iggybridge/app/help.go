@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/internal/settings"
 )
 
@@ -13,7 +14,8 @@ import (
 func (p Program) addHelp(root *cobra.Command) {
 	commandHelp := root.HelpFunc()
 	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-		if commandHelp(cmd, args); cmd == root {
+		commandHelp(cmd, args)
+		if cmd == root {
 			fmt.Fprint(cmd.OutOrStdout(), p.settingsHelp())
 		}
 	})
@@ -42,8 +44,8 @@ func (p Program) settingsHelp() string {
 	var help strings.Builder
 	fmt.Fprintf(&help, "\nThe kinds of sink are %s.\n", kindNames(p.Kinds))
 	help.WriteString("\nSettings are environment variables. An empty value counts as unset.\n")
-	help.WriteString(settings.Help(iggyPrefix, new(settings.Iggy)))
-	help.WriteString(settings.Help(settings.Prefix, new(settings.Bridge)))
+	help.WriteString(settings.Help(config.IggyPrefix, new(config.Iggy)))
+	help.WriteString(settings.Help(settings.Prefix, new(config.Bridge)))
 	listed := map[string]bool{}
 	for _, kind := range p.Kinds {
 		if !listed[kind.prefix] {
@@ -51,6 +53,6 @@ func (p Program) settingsHelp() string {
 			help.WriteString(settings.Help(kind.prefix, kind.newSettings()))
 		}
 	}
-	help.WriteString(settings.Help(routePrefix+"<NAME>", new(settings.Route)))
+	help.WriteString(settings.Help(routePrefix+"<NAME>", new(config.Route)))
 	return help.String()
 }

@@ -52,7 +52,7 @@ func (n *node) read(ctx context.Context, q iggy.Query) (iggy.Page, error) {
 // lead elsewhere by now, which only a new connection finds out.
 func (n *node) failed(err error) error {
 	n.http.CloseIdleConnections()
-	return fmt.Errorf("iggy %s: %w", n.url, err)
+	return &NodeError{URL: n.url, Err: err}
 }
 
 // readPastBehind asks again for as long as the node is behind only in passing.
