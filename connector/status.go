@@ -72,8 +72,8 @@ type Status struct {
 	Seq   uint64 `json:"seq"`
 	// Rebuilding is the reason of a rebuild that is owed or under way.
 	Rebuilding event.Reason `json:"rebuilding,omitempty"`
-	// CompleteAt is when the server last had nothing that the destination lacks
-	// now. Until that has been so, it is when the pipeline first became active.
+	// CompleteAt is the time up to which the destination is known to lack nothing,
+	// whichever bridge writes it. Until that is known, it is when this one first reached it.
 	CompleteAt time.Time `json:"complete_at,omitzero"`
 	// LastCommit is when a commit last succeeded. Renewing the lease is one.
 	LastCommit time.Time `json:"last_commit,omitzero"`

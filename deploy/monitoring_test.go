@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -86,6 +87,14 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	misfiltered, settings := f.cluster("misfiltered", iggytest.Options{})
 	f.start(settings.With(withRoute).With(env{"BRIDGE_ROUTE_TEAM_WHERE": `changes[0].path == "/name"`})).AwaitReady()
 
+	// The route fails on both bridges, which hand it back and forth.
+	refuser := httptest.NewServer(http.NotFoundHandler())
+	defer refuser.Close()
+	unheard, settings := f.cluster("unheard", iggytest.Options{})
+	settings = settings.With(env{"BRIDGE_LEASE": "1s", "BRIDGE_ROUTES": "pager", "BRIDGE_ROUTE_PAGER_TO": refuser.URL})
+	f.start(settings.With(env{"BRIDGE_INSTANCE": "first"})).AwaitReady()
+	f.start(settings.With(env{"BRIDGE_INSTANCE": "second"})).AwaitReady()
+
 	loseHistory := f.forgetfulCluster("expired")
 	loseHistory()
 
@@ -94,6 +103,8 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	prom.await(firing("LostHistory", "expired"))
 
 	gone.Kill()
+	unheard.CreateStream("never-told")
+	refusedAt := time.Now()
 	misfiltered.CreateStream("has-no-changes")
 	link.SetDown(true)
 	cutOff.ChurnResources(80)
@@ -118,6 +129,8 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 		prom.await("max_over_time(" + firing(alert, cluster) + "[1h])")
 		proved = append(proved, alert)
 	}
+	requireSteadyLagAlert(t, prom, refusedAt)
+
 	// The alert ends, and fires again for a restart that shows the same count under the same labels.
 	prom.await("absent(" + firing("LostHistory", "expired") + ")")
 	prom.await("absent(" + firing("RouteGap", "expired") + ")")
@@ -142,6 +155,22 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 		bridge.Kill()
 	}
 	prom.await(`ALERTS{alertstate="firing", alertname="IggyBridgeAbsent", source=""}`)
+}
+
+// requireSteadyLagAlert demands that the alert for the held route became due when the
+// event was as old as the rule's limit, by Prometheus' own clock, and that no takeover ended it.
+func requireSteadyLagAlert(t *testing.T, prom *prometheus, refusedAt time.Time) {
+	prom.await(firing("Lagging", "unheard"))
+	prom.await(`count(max_over_time(iggybridge_role{source="/iggy/unheard", sink="pager", role="active"}[1h]) == 1) == 2`)
+	// At each scrape, a bridge's lag leads back to the event. The margin is for a scrape that takes its time.
+	lag := `iggybridge_lag_seconds{source="/iggy/unheard", sink="pager"}`
+	const margin = 5
+	if late := prom.sinceTheStart(fmt.Sprintf("timestamp(%s) - %[1]s > %d", lag, refusedAt.Unix()+margin)); len(late) > 0 {
+		t.Errorf("the lag began again at %v", late[0])
+	}
+	if restarts := prom.sinceTheStart(`changes(ALERTS_FOR_STATE{alertname="IggyBridgeLagging", source="/iggy/unheard"}[1h]) > 0`); len(restarts) > 0 {
+		t.Errorf("the alert began again: %v", restarts[0])
+	}
 }
 
 // forgetfulCluster returns a function that restarts its bridge after history has

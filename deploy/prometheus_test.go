@@ -24,7 +24,7 @@ type prometheus struct {
 // hasten makes the rules' minutes into seconds. The limit of the lag shrinks less, for the sake of a busy machine.
 func hasten(rules string) string {
 	return regexp.MustCompile(`(for: |\[|offset )\d+[mhd]\b`).ReplaceAllStringFunc(
-		strings.Replace(rules, "lag_seconds > 60", "lag_seconds > 15", 1),
+		strings.Replace(rules, "lag_seconds) > 60", "lag_seconds) > 15", 1),
 		func(match string) string {
 			return match[:len(match)-1] + map[byte]string{'m': "s", 'h': "m", 'd': "h"}[match[len(match)-1]]
 		},

@@ -3,8 +3,11 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -202,4 +205,31 @@ func TestRunbookMovesToKafkaWithNoGap(t *testing.T) {
 	testbed.Eventually(t, "the two feeds to hold every change between them", func() bool {
 		return judge.CaughtUp(moved(), p.sim, nil) && len(slices.Compact(slices.Sorted(slices.Values(changeIDs(append(old(), moved()...)))))) == recordsAfter(p.sim, began)
 	})
+}
+
+func TestRunbookPassesTheEventThatHoldsARoute(t *testing.T) {
+	p := follow(t, "A route is held", iggytest.Options{})
+	var toldOfSkip atomic.Bool
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case bytes.Contains(body, []byte("poison")):
+			w.WriteHeader(http.StatusBadRequest)
+		case bytes.Contains(body, []byte(`"reason":"skipped"`)):
+			toldOfSkip.Store(true)
+		}
+	}))
+	defer receiver.Close()
+	p.settings = p.settings.With(env{"BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": receiver.URL, "BRIDGE_LEASE": "1m"})
+	bridge := startReady(t, p.settings)
+
+	p.sim.CreateStream("poison")
+	testbed.Eventually(t, "the route to be held", func() bool {
+		_, unready := bridge.Get("/readyz")
+		return strings.Contains(unready, "400")
+	})
+	p.step(1, "iggy.entity.streams.created", "400")
+	p.step(0, "route alerts skips event ")
+	bridge.AwaitReady()
+	testbed.Eventually(t, "the gap to arrive", toldOfSkip.Load)
 }

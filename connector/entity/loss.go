@@ -1,11 +1,13 @@
 package entity
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/base/quote"
 	"iggybridge/internal/base/rawjson"
 )
 
@@ -66,6 +68,16 @@ func NewGap(reason event.Reason, lost iggy.Groups) *Gap {
 	gap := &Gap{Reason: reason, Lost: lost.Names()}
 	gap.Summary = gap.summary()
 	return gap
+}
+
+// NewSkip returns the gap that stands for an event of a group which an operator has skipped.
+func NewSkip(id, subject string, group iggy.Groups) *Gap {
+	return &Gap{
+		Reason:    Skipped,
+		Lost:      group.Names(),
+		Summary:   fmt.Sprintf("a change of %s is missing, because an operator skipped event %s", quote.Name(subject), id),
+		SkippedID: id,
+	}
 }
 
 // lose notes that changes of some groups may be missing, and tells of that unless a gap already has.

@@ -74,9 +74,6 @@ func Item(item iggy.Item) Event {
 	return Event{ID: rand.Text(), Type: TypePrefix + "item." + item.Group.String(), Subject: item.Subject, Time: time.Now(), Data: item.Raw}
 }
 
-// lastTimestamp is the end of the year 9999, where RFC 3339 ends.
-const lastTimestamp = 253402300799_999999
-
 // Change returns the event for a record, without its source and its place in the feed.
 func Change(r iggy.Record) Event {
 	id := strconv.AppendUint(make([]byte, 0, 64), r.Op, 10)
@@ -86,9 +83,7 @@ func Change(r iggy.Record) Event {
 	if isName(r.Group) && isName(r.Kind) {
 		e.Type = TypePrefix + "change." + r.Group + "." + r.Kind
 	}
-	if r.Timestamp <= lastTimestamp {
-		e.Time = time.UnixMicro(int64(r.Timestamp))
-	}
+	e.Time = r.Time()
 	return e
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 )
 
 // A Record is one change. Only what places and routes it is decoded.
@@ -120,4 +121,15 @@ func isHex128(text string) bool {
 		}
 	}
 	return len(text) == 32
+}
+
+// lastTimestamp is the end of the year 9999, where RFC 3339 ends.
+const lastTimestamp = 253402300799_999999
+
+// Time returns the timestamp, or the zero time if that is after the year 9999.
+func (r Record) Time() time.Time {
+	if r.Timestamp > lastTimestamp {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(r.Timestamp))
 }

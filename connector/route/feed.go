@@ -24,6 +24,8 @@ type Feed struct {
 	Reader connector.FeedReader
 	// Writer is the pipeline with which this process can write the feed, if it has one.
 	Writer Writer
+	// Heartbeat is the longest that the feed stays silent while it is up to date, if that is known.
+	Heartbeat time.Duration
 
 	// routes counts those that were made with this feed.
 	routes atomic.Int32

@@ -40,7 +40,8 @@ func (s *sender) follow(ctx context.Context) error {
 		tick: func(idle bool) {
 			s.feedWorks()
 			if idle {
-				s.asOf = time.Now().Add(-tickInterval / 2)
+				readAt := time.Now().Add(-tickInterval / 2)
+				s.asOf = s.route.feed.vouchedFor(readAt, s.fold.Time())
 			}
 			s.report(s.awaitedMend())
 			s.seekMend(ctx)

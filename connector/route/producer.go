@@ -32,6 +32,7 @@ func (p *producer) setNotReady(reason string) { p.notReady.Store(&reason) }
 
 // Probe implements [delivery.Producer].
 func (p *producer) Probe(ctx context.Context) error {
+	p.setNotReady("") // what the last term said no longer holds
 	err := p.tryFeed(ctx)
 	switch {
 	case err == nil:

@@ -99,8 +99,12 @@ func (r *Route) Status() connector.Status {
 	s := r.monitor.Status()
 	s.Route = true
 	s.HeadOp = s.Op
-	if written := r.feed.writerStatus(); written.LogID == s.LogID {
+	written := r.feed.writerStatus()
+	if written.LogID == s.LogID {
 		s.HeadOp = max(s.Op, written.Op)
+	}
+	if !written.CompleteAt.IsZero() {
+		s.CompleteAt = earlier(s.CompleteAt, written.CompleteAt) // a route lacks what the feed lacks
 	}
 	return s
 }

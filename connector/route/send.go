@@ -130,6 +130,7 @@ func (b *batch) take(e *entity.Event) error {
 		b.digest.Add(e)
 	default:
 		b.sendDigest()
+		b.sender.progress.Route.Done = b.count
 		b.send(e)
 	}
 	return b.ctx.Err()
@@ -151,11 +152,11 @@ func (b *batch) send(e *entity.Event) {
 	s.buffer = envelope.Data
 	envelope.Source = s.route.cfg.Source
 	s.progress.Feed.Number(&envelope)
-	b.last = delivery.Step{Message: delivery.MessageOf(&envelope), After: s.progress}
+	b.last = delivery.Step{Message: delivery.MessageOf(&envelope), Time: e.Time, After: s.progress}
 }
 
 // end queues the last message, if any, with the progress as it is now.
 func (b *batch) end() {
 	s := b.sender
-	s.out.Put(delivery.Step{Message: b.last.Message, After: s.progress, AsOf: s.asOf})
+	s.out.Put(delivery.Step{Message: b.last.Message, Time: b.last.Time, After: s.progress, AsOf: s.asOf})
 }

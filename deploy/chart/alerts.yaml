@@ -30,7 +30,8 @@ groups:
           summary: '{{ $labels.instance }} neither delivers {{ $labels.source }} to {{ $labels.sink }} nor could take over.'
 
       - alert: IggyBridgeLagging
-        expr: iggybridge_lag_seconds > 60
+        # Every bridge reports the destination's lag, so a takeover or a restart does not end the alert.
+        expr: max by (job, source, sink) (iggybridge_lag_seconds) > 60
         for: 2m
         labels: {severity: warning}
         annotations:

@@ -25,7 +25,7 @@ var (
 	commitTime = perSink("commit_duration_seconds", "The time taken by commits that had messages.")
 	lastCommit = perSink("last_success_timestamp_seconds", "When a commit last succeeded. Renewing the lease is one.")
 	lagOps     = perSink("lag_ops", "Ops from the sink's position to the server's head as last seen.")
-	lagSeconds = perSink("lag_seconds", "The time since the sink was last known to lack nothing.")
+	lagSeconds = perSink("lag_seconds", "The age of the oldest event that the destination lacks, or may lack.")
 	marginOps  = perSink("expiry_margin_ops", "Ops that the server can still evict before the cursor expires.")
 	expiry     = perSink("expiry_ratio", "The lag as a share of the ops that the server retains. The cursor expires above 1.")
 )
@@ -123,9 +123,12 @@ func (m sinkMetrics) collectCounts() {
 func (m sinkMetrics) collectLag() {
 	s := m.status
 	if s.CompleteAt.IsZero() {
-		return // a standby, or a sink that has never been active, has no position of its own
+		return // it has never reached its destination
 	}
 	m.gauge(lagSeconds, s.Lag.Seconds())
+	if s.Role == connector.Standby {
+		return // it has no position of its own
+	}
 	if !s.LastCommit.IsZero() {
 		m.gauge(lastCommit, float64(s.LastCommit.UnixMilli())/1000)
 	}

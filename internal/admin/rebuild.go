@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -38,9 +37,7 @@ func (r rebuildRequest) confirm(ctx context.Context) error {
 }
 
 func (b Bridge) serveRebuild(w http.ResponseWriter, r *http.Request) {
-	if code, err := b.authorize(r); err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		reply(w, code, err.Error())
+	if !b.admits(w, r) {
 		return
 	}
 
@@ -66,20 +63,4 @@ func (b Bridge) serveRebuild(w http.ResponseWriter, r *http.Request) {
 		outcomes = append(outcomes, fmt.Sprintf("sink %s will rebuild", request.pipeline.Status().Name))
 	}
 	reply(w, code, outcomes...)
-}
-
-// authorize returns the status code and the reason with which to refuse a request, if it must be.
-func (b Bridge) authorize(r *http.Request) (code int, err error) {
-	token, err := b.Token()
-	if err != nil {
-		return http.StatusForbidden, err
-	}
-	token = strings.TrimSpace(token)
-	if token == "" {
-		return http.StatusForbidden, errors.New("rebuild requests are off: set BRIDGE_ADMIN_TOKEN")
-	}
-	if !HasBearer(r, token) {
-		return http.StatusUnauthorized, errors.New(`send the header "Authorization: Bearer" with the value of BRIDGE_ADMIN_TOKEN`)
-	}
-	return 0, nil
 }

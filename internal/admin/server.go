@@ -1,5 +1,5 @@
 // Package admin is the bridge's HTTP server for probes, metrics, status and
-// rebuild requests, and the client with which the commands ask it.
+// requests to rebuild or skip, and the client with which the commands ask it.
 package admin
 
 import (
@@ -23,7 +23,7 @@ type Bridge struct {
 	Version, Instance, Source string
 	Workers                   []Worker
 	Latency                   *Latency
-	// Token returns the bearer token for a rebuild, or "" to refuse them all.
+	// Token returns the bearer token for a rebuild or a skip, or "" to refuse them all.
 	Token  func() (string, error)
 	Logger *slog.Logger
 	// Pages are served too, each under its [http.ServeMux] pattern.
@@ -56,6 +56,7 @@ func NewServer(b Bridge) *http.Server {
 	routes.HandleFunc("GET /status", b.serveStatus)
 	routes.Handle("GET /metrics", b.metricsHandler())
 	routes.HandleFunc("POST /rebuild", b.serveRebuild)
+	routes.HandleFunc("POST /skip", b.serveSkip)
 	for pattern, page := range b.Pages {
 		routes.Handle(pattern, page)
 	}

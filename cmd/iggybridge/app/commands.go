@@ -24,6 +24,7 @@ func (p Program) commands() []*cobra.Command {
 		p.logCommand(),
 		p.showCommand(),
 		p.accessCommand(),
+		skipCommand(),
 		p.checkpointCommand(),
 		p.versionCommand(),
 	}

@@ -70,6 +70,7 @@ func (w *writer) settle(a attempt) {
 	}
 	if haveMessages(steps) {
 		w.clearFailures()
+		w.skips.hold("")
 	}
 	w.committed = a.checkpoint
 	w.unsettled = attempt{}

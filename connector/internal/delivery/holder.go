@@ -49,7 +49,10 @@ type Holder struct {
 
 	lease   leaseWatch
 	batches batchSizer
+	skips   *skipDesk
 	term    *term // nil between terms
+	// lagMeasuredAt is when a standby last asked its producer.
+	lagMeasuredAt time.Time
 	// destHasWorked means that a refusal can no longer be a mistake in the settings.
 	destHasWorked bool
 }
@@ -62,6 +65,7 @@ func NewHolder(dest connector.Destination, producer Producer, monitor *Monitor, 
 		producer: producer,
 		monitor:  monitor,
 		lease:    newLeaseWatch(cfg.Instance),
+		skips:    newSkipDesk(),
 		batches:  newBatchSizer(cfg.Lease, max(cfg.LargestBatch, largestBatch)),
 	}
 }
@@ -94,6 +98,9 @@ func (h *Holder) takeTurns(ctx context.Context) error {
 			h.cfg.Logger.Warn("released the lease, since " + ended.why.Error())
 		case h.isFatal(err):
 			return err
+		case errors.Is(err, errRenumber):
+			h.endTerm()
+			retry.Reset()
 		case errors.Is(err, errLetGo):
 			h.lease.keepOut(standbysTurn)
 			h.monitor.letGo()
@@ -177,6 +184,7 @@ func (h *Holder) beginTerm(ctx context.Context, grant connector.Grant) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	queue := newQueue(ctx, from, int64(h.batches.largest*3/2))
+	skipper, _ := h.producer.(Skipper)
 	h.term = &term{
 		produce:  func() error { return h.producer.Produce(ctx, from, queue) },
 		cancel:   cancel,
@@ -188,6 +196,8 @@ func (h *Holder) beginTerm(ctx context.Context, grant connector.Grant) error {
 			lease:         &h.lease,
 			leaseDuration: h.cfg.Lease,
 			batches:       &h.batches,
+			skips:         h.skips,
+			skipper:       skipper,
 			queue:         queue,
 			committed:     checkpoint.Checkpoint{Source: h.cfg.Source, Progress: from},
 			revision:      firstRevision(takeover),
@@ -200,5 +210,6 @@ func (h *Holder) endTerm() {
 	if h.term != nil {
 		h.term.end()
 		h.term = nil
+		h.skips.hold("")
 	}
 }

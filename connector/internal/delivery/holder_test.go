@@ -91,6 +91,10 @@ func (c *counter) Begin(_ context.Context, t delivery.Takeover) (progress.Progre
 	return t.Checkpoint.Progress, nil
 }
 
+func (*counter) CompleteAt(context.Context, progress.Progress) (time.Time, error) {
+	return time.Time{}, nil
+}
+
 func (*counter) Describe(p progress.Progress) delivery.Standing {
 	return delivery.Standing{Op: p.Feed.Seq}
 }

@@ -58,8 +58,11 @@ type Monitor struct {
 	log *slog.Logger
 
 	mu sync.Mutex
-	// status lacks Ready and most of Problem, which Status works out.
-	status         connector.Status
+	// status lacks Ready, CompleteAt and most of Problem, which Status works out.
+	status connector.Status
+	lag    lag
+	// hasDelivered means that this process has been the holder, and no other has since.
+	hasDelivered   bool
 	notReadyReason string
 	problems       [sides]problem
 
@@ -93,6 +96,7 @@ func (m *Monitor) Status() connector.Status {
 	s.Messages = maps.Clone(s.Messages)
 	s.Rebuilds = maps.Clone(s.Rebuilds)
 	s.Errors = maps.Clone(s.Errors)
+	s.CompleteAt = m.lag.completeAt()
 
 	sink := m.sinkProblem()
 	source := m.sourceProblem()
@@ -132,10 +136,11 @@ func (m *Monitor) setRole(role connector.Role, holder string) {
 	defer m.mu.Unlock()
 	m.status.Role = role
 	m.status.Holder = holder
-	if role == connector.Standby {
-		m.status.CompleteAt = time.Time{}
-	} else if role == connector.Active && m.status.CompleteAt.IsZero() {
-		m.status.CompleteAt = time.Now()
+	if role != connector.Waiting {
+		m.hasDelivered = role == connector.Active
+		if m.lag.watchedSince.IsZero() {
+			m.lag.watchedSince = time.Now()
+		}
 	}
 	if logged := string(role) + holder; role != connector.Waiting && logged != m.loggedRole {
 		m.loggedRole = logged
@@ -229,13 +234,12 @@ func (m *Monitor) reached(feed progress.Feed, s Standing, asOf time.Time) {
 	m.status.Rebuilding = s.Rebuilding
 
 	givesEveryChange := s.NotReadyReason == ""
-	hasOnlyTheCheckpoint := m.status.CompleteAt.IsZero() // a standby, or a new holder
-	if givesEveryChange || hasOnlyTheCheckpoint {
+	if givesEveryChange || !m.hasDelivered {
 		m.status.LogID = cmp.Or(s.LogID, m.status.LogID)
 		m.status.Op = s.Op
 	}
-	if givesEveryChange && asOf.After(m.status.CompleteAt) {
-		m.status.CompleteAt = asOf
+	if givesEveryChange && asOf.After(m.lag.proved) {
+		m.lag.proved = asOf
 	}
 	if asOf.After(m.problems[sinkSide].latest) {
 		m.clear(sinkSide)

@@ -3,6 +3,7 @@ package delivery
 import (
 	"context"
 	"errors"
+	"time"
 
 	"iggybridge/checkpoint"
 	"iggybridge/checkpoint/progress"
@@ -25,6 +26,9 @@ type Producer interface {
 	// ends the holder's run, as does an error from [connector.Stop]. After any other error
 	// the holder waits for its turn again.
 	Produce(ctx context.Context, from progress.Progress, out *Queue) error
+	// CompleteAt returns the time up to which a destination with this progress
+	// lacks nothing, or zero if it cannot tell. A standby calls it about once a second.
+	CompleteAt(ctx context.Context, p progress.Progress) (time.Time, error)
 	// Describe says what consumers have been given once p is committed.
 	Describe(p progress.Progress) Standing
 }

@@ -11,7 +11,7 @@ import (
 
 const (
 	// stepBytes is about what a step takes besides its body.
-	stepBytes = 576
+	stepBytes = 600
 	// sendBytes is the size at which steps are sent without a call of Send.
 	sendBytes = 192 << 10
 	// maxSends bounds the calls of Send whose steps wait for the writer.

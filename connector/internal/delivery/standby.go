@@ -87,6 +87,9 @@ func (h *Holder) look(ctx context.Context, probeErr error) (isOurTurn bool, err 
 	case !free:
 		h.standBy(found)
 		h.monitor.Recovered(connector.CauseSink)
+		if probeErr == nil {
+			h.measureLagIfDue(ctx, found)
+		}
 	case probeErr != nil:
 		h.monitor.setRole(connector.Waiting, "")
 		h.monitor.Recovered(connector.CauseSink)
@@ -119,4 +122,19 @@ func (h *Holder) standBy(found checkpoint.Checkpoint) {
 	h.destHasWorked = true
 	h.monitor.setRole(connector.Standby, found.Lease.Holder)
 	h.monitor.reached(found.Feed, h.producer.Describe(found.Progress), time.Time{})
+}
+
+// measureLagIfDue finds out how far behind another bridge has left the destination.
+func (h *Holder) measureLagIfDue(ctx context.Context, found checkpoint.Checkpoint) {
+	if time.Since(h.lagMeasuredAt) < probeInterval {
+		return
+	}
+	// The lease is not watched meanwhile.
+	ctx, cancel := context.WithTimeout(ctx, 2*probeInterval)
+	defer cancel()
+	completeAt, err := h.producer.CompleteAt(ctx, found.Progress)
+	h.lagMeasuredAt = time.Now()
+	if err == nil { // otherwise the lag grows, and the next probe reports why
+		h.monitor.completeUpTo(completeAt)
+	}
 }

@@ -15,6 +15,8 @@ import (
 type Step struct {
 	Message connector.Message
 	After   progress.Progress
+	// Time is that of the change behind the message, if there is one. It shows the lag while the message waits.
+	Time time.Time
 	// AsOf is when the server last had nothing that is newer than this step.
 	AsOf time.Time
 	// Completes is set on the last step of a rebuild.

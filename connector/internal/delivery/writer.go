@@ -29,6 +29,8 @@ type writer struct {
 	lease         *leaseWatch
 	leaseDuration time.Duration
 	batches       *batchSizer
+	skips         *skipDesk
+	skipper       Skipper
 
 	queue    *Queue
 	maxBatch int
@@ -73,6 +75,9 @@ func (w *writer) claim(ctx context.Context, maxBatch int) error {
 // under grace, so that a stop does not cut one short.
 func (w *writer) run(ctx, grace context.Context) error {
 	for {
+		if err := w.skipIfAsked(grace); err != nil {
+			return err
+		}
 		// A wait that the destination asked for is sat out first: a standby would not know of it.
 		if w.mustLetGo && !w.isHoldingOff() {
 			return w.letGo(grace)
@@ -81,6 +86,10 @@ func (w *writer) run(ctx, grace context.Context) error {
 		allStored := w.drained && len(w.pending) == 0
 		if allStored || ctx.Err() != nil {
 			return w.release(grace)
+		}
+
+		if oldest, _ := w.oldestMessage(); oldest != nil {
+			w.monitor.completeUpTo(oldest.Time)
 		}
 
 		var err error
@@ -110,7 +119,7 @@ func (w *writer) letGo(ctx context.Context) error {
 // pause waits until the destination wants messages again, or the lease needs renewing.
 func (w *writer) pause(ctx, grace context.Context) error {
 	wait := min(time.Until(w.offerAt), time.Until(w.renewAt))
-	delay.Sleep(ctx, wait, nil)
+	delay.Sleep(ctx, wait, w.skips.wake)
 	if !w.renewalIsDue() {
 		return nil
 	}
@@ -174,7 +183,16 @@ func (w *writer) noteFailure(began time.Time, wait time.Duration) {
 	if w.failingSince.IsZero() {
 		w.failingSince = began
 	}
+	w.noteHeld()
 	w.holdOff(wait)
+}
+
+// noteHeld tells the lag, and an operator who wants to skip it, which message is the oldest.
+func (w *writer) noteHeld() {
+	if oldest, _ := w.oldestMessage(); oldest != nil {
+		w.monitor.heldAt(oldest.Time)
+		w.skips.hold(oldest.Message.ID)
+	}
 }
 
 // offerUpTo commits the steps before a message that is too large. Once that

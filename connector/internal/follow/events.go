@@ -52,7 +52,8 @@ func (r *eventRenderer) change(record iggy.Record, page iggy.Page) error {
 	if !mirror.CanApply(record) {
 		r.publisher.askForMend()
 	}
-	r.put(e)
+	message := r.number(e)
+	r.publisher.putChange(message, e.Time)
 	return nil
 }
 

@@ -70,6 +70,7 @@ type Follower struct {
 	destIsForeign bool
 	// heldAt is when a checkpoint last named a holder.
 	heldAt time.Time
+	lag    lagWatch
 
 	// These are set by Begin.
 	keys            connector.Loader     // nil for a feed

@@ -29,7 +29,7 @@ func (r *keyRenderer) change(record iggy.Record, _ iggy.Page) error {
 	}
 	changes, err := r.held.Apply(record)
 	for _, c := range changes {
-		r.publisher.put(connector.Message{Subject: c.Subject, Body: c.After})
+		r.publisher.putChange(connector.Message{Subject: c.Subject, Body: c.After}, record.Time())
 	}
 	return err
 }

@@ -110,8 +110,11 @@ func (p *publisher) act(ctx context.Context) error {
 }
 
 // put queues a message after which the present progress holds.
-func (p *publisher) put(m connector.Message) {
-	p.out.Put(delivery.Step{Message: m, After: p.machine.Progress, AsOf: p.asOf})
+func (p *publisher) put(m connector.Message) { p.putChange(m, time.Time{}) }
+
+// putChange is put for what a record of time t gives.
+func (p *publisher) putChange(m connector.Message, t time.Time) {
+	p.out.Put(delivery.Step{Message: m, Time: t, After: p.machine.Progress, AsOf: p.asOf})
 }
 
 // save queues the present progress alone.

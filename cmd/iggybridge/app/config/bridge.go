@@ -46,10 +46,10 @@ type Bridge struct {
 	Instance   string        `desc:"This bridge's name, which must differ from that of its standbys. By default the host name."`
 
 	Admin
-	AdminToken settings.Secret `split_words:"true" desc:"The bearer token for POST /rebuild, which is refused without one."`
-	ViewToken  settings.Secret `split_words:"true" desc:"The token for the read-only console at /ui/ and for /api/, which do not exist without one."`
-	LogLevel   slog.Level      `split_words:"true" default:"info" oneof:"debug,info,warn,error" desc:"One of debug, info, warn and error."`
-	LogFormat  string          `split_words:"true" oneof:"text,json" desc:"Either text or json. By default text on a terminal, otherwise json."`
+	Operator
+	ViewToken settings.Secret `split_words:"true" desc:"The token for the read-only console at /ui/ and for /api/, which do not exist without one."`
+	LogLevel  slog.Level      `split_words:"true" default:"info" oneof:"debug,info,warn,error" desc:"One of debug, info, warn and error."`
+	LogFormat string          `split_words:"true" oneof:"text,json" desc:"Either text or json. By default text on a terminal, otherwise json."`
 
 	// Pipeline is what they come to for every sink, without a name or a logger.
 	Pipeline pipeline.Config `ignored:"true"`
@@ -58,6 +58,11 @@ type Bridge struct {
 // Admin is all that a command needs in order to ask a running bridge.
 type Admin struct {
 	HTTPAddr settings.ListenAddress `split_words:"true" default:"127.0.0.1:8099" desc:"The address of the admin server, or off."`
+}
+
+// Operator is what a command needs in order to make a running bridge act.
+type Operator struct {
+	AdminToken settings.Secret `split_words:"true" desc:"The bearer token for POST /rebuild and POST /skip, which are refused without one."`
 }
 
 // Resolve implements [settings.Resolver].
