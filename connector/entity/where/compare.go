@@ -138,9 +138,23 @@ func (in *inspector) noteNeeds(written, values shape) {
 			}
 		}
 		if needed != 0 {
-			in.needs = append(in.needs, need{needed, fmt.Sprintf("compares %s with %q", name, w.texts[0])})
+			in.needs = append(in.needs, need{needed, shownBy(needed, w.texts[0]), fmt.Sprintf("compares %s with %q", name, w.texts[0])})
 		}
 	}
+}
+
+// shownBy returns the groups whose events can have a value that belongs to owner.
+// The kind of a record is also that of its cascades, which reach other groups.
+func shownBy(owner iggy.Groups, value string) iggy.Groups {
+	const ofUsers = iggy.Users | iggy.PersonalAccessTokens | iggy.Sessions
+	isKind := slices.Contains(owner.Kinds(), strings.ToLower(value))
+	switch {
+	case !isKind:
+		return owner
+	case ofUsers.Has(owner):
+		return ofUsers | iggy.ConsumerGroupMembers
+	}
+	return iggy.Known&^ofUsers | iggy.Users // a delete takes the grants on what it deletes
 }
 
 func conversionHint(a, b shape) string {

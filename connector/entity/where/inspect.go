@@ -16,8 +16,10 @@ import (
 
 // A need is a group without which a part of a filter never matches.
 type need struct {
-	group  iggy.Groups
-	reason string
+	group iggy.Groups
+	// shownBy holds the groups whose events can match that part.
+	shownBy iggy.Groups
+	reason  string
 }
 
 // An inspector finds what CEL's type checker cannot, by working out the [shape] of every part of an expression.
@@ -175,7 +177,7 @@ func (in *inspector) field(e ast.Expr, of shape, name string) shape {
 	}
 	value := union(found...)
 	if slices.Contains(value, username) {
-		in.needs = append(in.needs, need{iggy.Users, "reads actor.username"})
+		in.needs = append(in.needs, need{iggy.Users, iggy.Known, "reads actor.username"})
 	}
 	return value
 }

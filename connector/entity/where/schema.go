@@ -34,8 +34,13 @@ func changeFields(blank ...string) map[string]shape {
 			kind[0].owners[name] = g
 		}
 	}
+	permission := oneOf("a permission", permissions...)
+	permission[0].owners = map[string]iggy.Groups{}
+	for _, name := range permissions {
+		permission[0].owners[name] = iggy.Users
+	}
 	grants := listOf(closedMap("a grant", map[string]shape{
-		"permission": oneOf("a permission", permissions...), "stream_id": anyNumber, "topic_id": anyNumber, "stream": anyText, "topic": anyText,
+		"permission": permission, "stream_id": anyNumber, "topic_id": anyNumber, "stream": anyText, "topic": anyText,
 	}))
 	item := union(openMap(itemFields(group, kind), anything), null)
 	return map[string]shape{

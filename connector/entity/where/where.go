@@ -63,6 +63,23 @@ func (f *Filter) CheckGroups(carried iggy.Groups) error {
 	return nil
 }
 
+// CheckScope returns an error, with the cure, if f looks for events that the scope leaves out.
+func (f *Filter) CheckScope(scope entity.Scope) error {
+	if f == nil {
+		return nil
+	}
+	anyStream := entity.Scope{Streams: scope.Streams}
+	for _, n := range f.needs {
+		if !anyStream.Carried().Has(n.shownBy) {
+			return fmt.Errorf("the expression %s, but a choice of streams leaves out %s: select all streams, or take that out of the expression", n.reason, n.group)
+		}
+		if !scope.Carried().Has(n.shownBy) {
+			return fmt.Errorf("the expression %s, but the chosen groups leave out %s: add %[2]s to them, or take that out of the expression", n.reason, n.group)
+		}
+	}
+	return nil
+}
+
 // Match reports whether e is selected. A nil filter selects everything, and
 // every filter selects notices. An event on which the expression fails does not match.
 // If a loss hides the actor's name, a match with any that it may have selects the event.
