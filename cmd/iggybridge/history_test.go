@@ -57,7 +57,7 @@ func TestAQuestionThatMakesNoSenseExitsWith2(t *testing.T) {
 	t.Parallel()
 	feed := env{"BRIDGE_NATS_URL": "nats://" + testbed.FreeAddr(t)}
 	mustHold(t, finish(t, 2, feed, "show", "--at", "tuesday"), "--at is wrong")
-	mustHold(t, finish(t, 2, feed, "log", "--where", "action =="), "--where does not compile")
+	mustHold(t, finish(t, 2, feed, "log", "--where", "action =="), "--where is wrong at 1:")
 	mustHold(t, finish(t, 2, feed, "access"), "the usage is")
 	mustHold(t, finish(t, 2, env{"BRIDGE_SINKS": "stdout"}, "log"), "there is no such feed")
 }

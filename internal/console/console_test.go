@@ -86,7 +86,7 @@ func TestTheAPIAnswersInLinesOrSaysWhyNot(t *testing.T) {
 	r.expect("/api/show?stream=shop&op=2", http.StatusOK, `{"subject":"streams/0","names":{"stream":"shop"},"item":{`, "!orders")
 	r.expect("/api/access?stream=shop&topic=orders", http.StatusOK, `{"user_id":0,"username":"iggy","can":["read_stream",`)
 	r.expect("/api/log?groups=topics&since=1h", http.StatusOK, "iggy.entity.topics.created", "iggy.entity.gap", "!iggy.entity.streams")
-	failing := r.expect("/api/log?where=removed.topics%3E0", http.StatusOK, "iggy.entity.gap")
+	failing := r.expect("/api/log?where=after.no_such_field%3E0", http.StatusOK, "iggy.entity.gap")
 	if notes := failing.header.Values("Iggybridge-Note"); !strings.Contains(strings.Join(notes, " "), "the expression fails") {
 		t.Errorf("a filter that fails on every change gave the notes %q", notes)
 	}

@@ -10,6 +10,7 @@ import (
 	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
 	"iggybridge/connector/feed"
+	"iggybridge/connector/iggy"
 	"iggybridge/internal/base/delay"
 )
 
@@ -45,6 +46,7 @@ func (b Bookmark) after(other Bookmark) bool {
 }
 
 // Log visits the selected changes, oldest first, and the gaps among them.
+// It fails with a [*WordError] if Where needs a group that the feed does not carry.
 func (f Feed) Log(ctx context.Context, selection Selection, visit func(Entry) error) error {
 	_, err := f.listStored(ctx, selection, visit)
 	return err
@@ -85,6 +87,10 @@ func (f Feed) listStored(ctx context.Context, selection Selection, visit func(En
 	start, tooEarly, err := pinned.startFor(ctx, selection.Since)
 	if err != nil {
 		return nil, err
+	}
+	carried := iggy.GroupsNamed(start.Groups) | iggy.GroupsNamed(until.base.Groups)
+	if err := selection.Where.CheckGroups(cmp.Or(carried, iggy.Known)); err != nil {
+		return nil, cannotWork(err)
 	}
 
 	l := f.newLister(selection, until, visit)

@@ -96,12 +96,25 @@ func (w Words) Selection(now time.Time) (s Selection, err error) {
 	if s.Scope.Carried() == 0 {
 		return s, &WordError{"groups", "holds nothing that is in a stream, so with a choice of streams it selects nothing"}
 	}
-	s.Where, err = where.Compile(w.Where)
-	if err != nil {
-		return s, &WordError{"where", "does not compile: " + err.Error()}
-	}
-	return s, nil
+	s.Where, err = readWhere(w.Where, s.Scope)
+	return s, err
 }
+
+func readWhere(text string, scope entity.Scope) (*where.Filter, error) {
+	filter, err := where.Compile(text)
+	if err != nil {
+		return nil, &WordError{"where", "is wrong " + err.Error()}
+	}
+	if filter == nil && text != "" {
+		return nil, &WordError{"where", "is blank: leave it out to select everything"}
+	}
+	if err := filter.CheckScope(scope); err != nil {
+		return nil, cannotWork(err)
+	}
+	return filter, nil
+}
+
+func cannotWork(why error) error { return &WordError{"where", "cannot work: " + why.Error()} }
 
 // A Question checks its words before any feed is read. It fails only with a [*WordError].
 type Question func(w Words, now time.Time) (Answer, error)

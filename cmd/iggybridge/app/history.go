@@ -32,7 +32,11 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
 		}
-		return p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, asJSON: *asJSON, follow: words.Follow})
+		err = p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, asJSON: *asJSON, follow: words.Follow})
+		if _, unfitForFeed := errors.AsType[*history.WordError](err); unfitForFeed {
+			return usageError{spellAsFlag(cmd, err)}
+		}
+		return err
 	}
 	return cmd
 }
