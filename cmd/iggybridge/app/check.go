@@ -42,6 +42,7 @@ func (p Program) check(ctx context.Context, asJSON bool) error {
 	for _, o := range s.outputs {
 		list.checkOutput(ctx, s, o)
 	}
+	list.checkStreams(ctx, s)
 	if asJSON {
 		if err := list.printJSON(); err != nil {
 			return err
