@@ -16,6 +16,7 @@ import (
 	"iggybridge/connector"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
+	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/delivery"
 )
 
@@ -50,6 +51,9 @@ type Config struct {
 	Digest bool
 	// ExactlyOnce means that the destination stores events and checkpoint together.
 	ExactlyOnce bool
+
+	// CheckGroups, if set, returns why the route cannot work on a feed of these groups. The route then waits for others.
+	CheckGroups func(carried iggy.Groups) error
 }
 
 // selection returns the progress of a route that has done nothing.

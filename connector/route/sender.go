@@ -45,6 +45,8 @@ type sender struct {
 	headAtStart uint64
 	// hasWaited means that the feed had no snapshot when the route began.
 	hasWaited bool
+	// groupsFit means that the feed has been seen to carry what the route needs.
+	groupsFit bool
 	// brokenSnapshot is the offset of the last one from which the broker has lost events, if any.
 	brokenSnapshot *int64
 	// failingSince is zero while the feed can be read.
@@ -74,6 +76,11 @@ func (s *sender) run(ctx context.Context) error {
 
 // act does the next thing that the progress calls for.
 func (s *sender) act(ctx context.Context) error {
+	if err := s.checkGroups(ctx); err != nil {
+		s.report(err.Error())
+		delay.Sleep(ctx, groupsPoll, nil)
+		return nil
+	}
 	switch at := s.progress.Route; {
 	case !at.Placed():
 		return s.start(ctx)

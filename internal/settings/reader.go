@@ -45,6 +45,8 @@ type Reader struct {
 	logins   []Secret
 	mistakes []error
 	warnings []string
+	// refusedUnknowns names the variables that are no setting, and count as mistakes.
+	refusedUnknowns []string
 }
 
 // A Resolver is a struct whose variables depend on each other.
@@ -206,6 +208,12 @@ func (r *Reader) Name(field any) string { return r.find(field).name }
 
 // Given reports whether the variable is set. A [Secret] may also come from its file.
 func (r *Reader) Given(field any) bool { return r.GivenAs(field) != "" }
+
+// Present reports whether the variable is in the environment, even with an empty value.
+func (r *Reader) Present(field any) bool {
+	_, present := os.LookupEnv(r.Name(field))
+	return present
+}
 
 // GivenAs returns the name under which the variable is set: its own, or for a [Secret] that of its file.
 func (r *Reader) GivenAs(field any) string { return r.find(field).givenAs }

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"regexp"
 	"slices"
@@ -27,19 +28,58 @@ func (u Unknown) String() string {
 // serviceLink matches what Kubernetes sets for a service whose name begins with "bridge".
 var serviceLink = regexp.MustCompile(`^\w+_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP|SCTP)\w*=|PORT=(tcp|udp|sctp)://)`)
 
-// Unknowns lists the variables that are no setting. Call it once everything has been read or declared.
+// Unknowns lists the variables that are no setting, and have not been refused. Call it once everything has been read or declared.
 func (r *Reader) Unknowns() (unknowns []Unknown) {
-	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
-		name, value, _ := strings.Cut(entry, "=")
-		tidied := tidyName(name)
-		isForUs := strings.HasPrefix(tidied, Prefix+"_") && !serviceLink.MatchString(entry)
-		isSet := Unquoted(value) != ""
-		isKnown := slices.ContainsFunc(r.variables, func(v *variable) bool { return v.name == name })
-		if isForUs && isSet && !isKnown {
-			unknowns = append(unknowns, Unknown{Name: name, Meant: r.nearestName(tidied)})
+	for _, name := range r.unknownNames() {
+		isSet := Unquoted(os.Getenv(name)) != ""
+		if isSet && !slices.Contains(r.refusedUnknowns, name) {
+			unknowns = append(unknowns, Unknown{Name: name, Meant: r.nearestName(tidyName(name))})
 		}
 	}
 	return unknowns
+}
+
+// RefuseUnknowns notes a mistake for each variable under prefix that is no setting, even an empty one.
+// It leaves out those under a longer one of the other prefixes. The owner is the likes of "the route alerts".
+// Call it once everything has been read or declared.
+func (r *Reader) RefuseUnknowns(prefix, owner string, others []string) {
+	for _, name := range r.unknownNames() {
+		tidied := tidyName(name)
+		belongsToOther := slices.ContainsFunc(others, func(other string) bool {
+			return len(other) > len(prefix) && strings.HasPrefix(tidied, other)
+		})
+		if !strings.HasPrefix(tidied, prefix) || belongsToOther {
+			continue
+		}
+		r.refusedUnknowns = append(r.refusedUnknowns, name)
+		r.Note(fmt.Errorf("%+q is not a setting of %s: the nearest name is %s", name, owner, r.nearestUnder(prefix, tidied)))
+	}
+}
+
+// unknownNames lists the variables that look like ours, but have not been declared.
+func (r *Reader) unknownNames() (names []string) {
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		name, _, _ := strings.Cut(entry, "=")
+		isForUs := strings.HasPrefix(tidyName(name), Prefix+"_") && !serviceLink.MatchString(entry)
+		isKnown := slices.ContainsFunc(r.variables, func(v *variable) bool { return v.name == name })
+		if isForUs && !isKnown {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// nearestUnder returns the nearest name with this prefix, however far that is.
+func (r *Reader) nearestUnder(prefix, typed string) (nearest string) {
+	fewest := math.MaxInt
+	for _, v := range r.variables {
+		edits := distance(typed, v.name)
+		if strings.HasPrefix(v.name, prefix) && edits < fewest {
+			nearest = v.name
+			fewest = edits
+		}
+	}
+	return nearest
 }
 
 // tidyName undoes the slips that keep a name from being seen as one of ours.

@@ -76,8 +76,11 @@ func (p *routeProducer) tryFeed(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := feed.Newest(ctx, feed.OfSource(p.feed.Reader, p.config.Source))
-	return err
+	newest, err := feed.Newest(ctx, feed.OfSource(p.feed.Reader, p.config.Source))
+	if err != nil {
+		return err
+	}
+	return p.config.CheckSnapshot(newest)
 }
 
 func (p *routeProducer) vetCheckpoint(_ context.Context, _ *checklist, saved checkpoint.Checkpoint) error {

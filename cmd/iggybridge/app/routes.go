@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"iggybridge/cmd/iggybridge/app/config"
@@ -55,6 +57,7 @@ func (s *setup) addRoutes() {
 			s.addRoute(r)
 		}
 	}
+	s.refuseUnknownRouteVariables(slices.Sorted(maps.Keys(seen)))
 	if len(s.config.Routes) > 0 && !s.config.Pipeline.Until.IsZero() {
 		s.reader.Fail(&s.config.Routes, "a route never ends, and %s is for a job that does: unset one of them", s.reader.Name(&s.config.Until))
 	}
@@ -79,6 +82,9 @@ func (s *setup) readRoute(name string) (routeChoice, bool) {
 
 	var hasFeed bool
 	r.from, hasFeed = s.chooseFeed(r)
+	if valid && hasFeed {
+		s.refuseMissingGroups(r)
+	}
 	ok := valid && complete && hasFeed
 	if r.config.Webhook != nil {
 		if !ok {
@@ -207,6 +213,9 @@ func (s *setup) routeConfig(r routeChoice, o *output, logger *slog.Logger) route
 	cfg.Instance = cmp.Or(s.config.Pipeline.Instance, "iggybridge")
 	cfg.Lease = s.config.Lease
 	cfg.Logger = logger
+	if !s.writes(r.from) {
+		cfg.CheckGroups = r.config.GroupsCheck(s.reader)
+	}
 	if o.sinkKeepsCheckpoint() {
 		cfg.ExactlyOnce = true
 		cfg.LargestBatch = routesBatchBytes / len(s.config.Routes)

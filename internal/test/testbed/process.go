@@ -90,6 +90,11 @@ func (p *Process) Get(path string) (status int, body string) {
 	return p.request(http.MethodGet, path, "")
 }
 
+// GetAs is like Get, and sends a bearer token.
+func (p *Process) GetAs(path, bearer string) (status int, body string) {
+	return p.request(http.MethodGet, path, bearer)
+}
+
 // Post is like Get, and sends the bearer token unless it is empty.
 func (p *Process) Post(path, bearer string) (status int, body string) {
 	return p.request(http.MethodPost, path, bearer)

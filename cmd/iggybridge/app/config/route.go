@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
-	"iggybridge/connector/iggy"
 	"iggybridge/connector/route"
 	"iggybridge/internal/base/human"
 	"iggybridge/internal/settings"
@@ -20,7 +18,7 @@ type Route struct {
 	To      settings.Secret `required:"true" desc:"Where the route sends: nats, kafka, stdout, another sink, or a webhook's https:// or http:// URL."`
 	From    string          `desc:"The feed that it reads. By default the first of nats and kafka in BRIDGE_SINKS."`
 	Streams string          `desc:"A comma list of stream names, with * for any text. Only those streams and what they hold are sent. By default everything is."`
-	Groups  groups          `default:"all" desc:"A comma list of the groups to send; resource and activity stand for their groups, and parents are not added."`
+	Groups  routeGroups     `default:"all" desc:"A comma list of the groups to send; resource and activity stand for their groups, and parents are not added."`
 	Where   expression      `verbatim:"true" desc:"A CEL expression that an event must match."`
 	Start   routeStart      `desc:"Where to start when there is no checkpoint: current, latest, earliest, a time, or a duration back such as 1h. By default latest for a webhook, otherwise current."`
 
@@ -54,13 +52,7 @@ type Requests struct {
 
 // Resolve implements [settings.Resolver].
 func (v *Route) Resolve(r *settings.Reader) {
-	scope := entity.Scope{Streams: entity.ParseStreams(v.Streams), Groups: iggy.Groups(v.Groups)}
-	if scope.Carried() == 0 {
-		r.Fail(&v.Groups, "it has none of the groups that streams hold, although %s is set: nothing would be sent", r.Name(&v.Streams))
-	}
-	if v.Streams != "" && scope.Streams == nil {
-		r.Fail(&v.Streams, "it names no stream: unset it to send everything")
-	}
+	scope := v.resolveScope(r)
 	v.Config = route.Config{Scope: scope, Where: v.Where.filter, Start: v.Start.start}
 
 	to, _ := settings.ReadTrimmed(v.To) // a file that cannot be read has been reported
