@@ -182,8 +182,8 @@ func TestRunbookSendsExactlyTheLastHour(t *testing.T) {
 	p.step(0, "the checkpoint wins")
 }
 
-func TestRunbookMovesToKafkaWithNoGap(t *testing.T) {
-	p := follow(t, "Move from NATS to Kafka with no gap", iggytest.Options{})
+func TestRunbookMovesTheFeedInOneStepWithNoGap(t *testing.T) {
+	p := follow(t, "Move the feed in one step", iggytest.Options{})
 	bridge, old, began := startReady(t, p.settings), p.natsFeed(), p.sim.HeadOp()
 	p.sim.Churn(20)
 	awaitFeed(t, p.sim, old)

@@ -54,6 +54,9 @@ type Config struct {
 
 	// CheckGroups, if set, returns why the route cannot work on a feed of these groups. The route then waits for others.
 	CheckGroups func(carried iggy.Groups) error
+	// Earlier, if set, is asked before a route starts as a new one. If it may have run on another
+	// feed, it sends a gap, and goes on as close after that progress, if known, as this feed allows.
+	Earlier func(context.Context) (_ progress.Route, mayHaveRun bool)
 }
 
 // selection returns the progress of a route that has done nothing.

@@ -45,6 +45,9 @@ type sender struct {
 	headAtStart uint64
 	// hasWaited means that the feed had no snapshot when the route began.
 	hasWaited bool
+	// hasInherited means that [Config.Earlier] has been asked.
+	hasInherited bool
+	lastTaken    lastTaken
 	// groupsFit means that the feed has been seen to carry what the route needs.
 	groupsFit bool
 	// brokenSnapshot is the offset of the last one from which the broker has lost events, if any.
@@ -112,6 +115,7 @@ func (s *sender) giveUpPlace() {
 	at := &s.progress.Route
 	s.log.Warn("starting afresh, since "+errPlaceLost.Error(), "op", at.Op)
 	s.fold = nil
+	s.lastTaken = lastTaken{id: at.At.ID, partial: at.Partial}
 	at.Base, at.At = progress.Location{}, progress.Location{}
 	s.route.oweResync(&s.progress, entity.FeedExpired)
 }

@@ -18,6 +18,7 @@ func (s *sender) start(ctx context.Context) error {
 	if s.headAtStart == 0 {
 		s.headAtStart = written.HeadOp
 	}
+	s.inherit(ctx)
 	start := s.chooseStart()
 	base, err := s.route.feed.find(ctx, s.route.cfg.Source, s.searchFor(start))
 	if errors.Is(err, feed.ErrNone) && !s.hasWaited {
@@ -28,6 +29,9 @@ func (s *sender) start(ctx context.Context) error {
 		return err
 	}
 	includes := start.includes
+	if lostItsPlace := s.progress.Route.Time != 0; lostItsPlace {
+		includes = s.orUnsent(includes)
+	}
 	if base.AtOp1 && s.startsAtPresent() {
 		// Such a feed is still filling with old changes when the bridge first starts.
 		if written.Op < s.headAtStart {

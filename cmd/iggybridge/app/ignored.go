@@ -15,7 +15,7 @@ func (s *setup) warnOfIgnored() {
 		}
 		seen[section] = true
 		if len(section.usedBy) == 0 {
-			s.reader.Ignore("no sink or route uses "+kind.name, section.values)
+			s.warnOfUnused(kind, section)
 		} else {
 			s.warnOfOtherKinds(section)
 		}
@@ -26,6 +26,14 @@ func (s *setup) warnOfIgnored() {
 		}
 	}
 	s.warnOfIgnoredInBridge()
+}
+
+func (s *setup) warnOfUnused(kind Kind, section *section) {
+	because := "no sink or route uses " + kind.name
+	if section.searchedForCheckpoints {
+		because += ", except to look for a checkpoint that a route has left there"
+	}
+	s.reader.Ignore(because, section.values)
 }
 
 // warnOfOtherKinds is for a section that could serve several kinds, of which not all are used.

@@ -216,6 +216,9 @@ func (s *setup) routeConfig(r routeChoice, o *output, logger *slog.Logger) route
 	if !s.writes(r.from) {
 		cfg.CheckGroups = r.config.GroupsCheck(s.reader)
 	}
+	if o.keeper != nil {
+		cfg.Earlier = s.newEarlierSearch(r, s.routeInstance(r)).find
+	}
 	if o.sinkKeepsCheckpoint() {
 		cfg.ExactlyOnce = true
 		cfg.LargestBatch = routesBatchBytes / len(s.config.Routes)

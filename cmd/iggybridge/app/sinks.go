@@ -26,6 +26,8 @@ type section struct {
 	valid bool
 	// usedBy names the kinds that have been made from it.
 	usedBy []string
+	// searchedForCheckpoints means that a route without a checkpoint looks for one in its broker.
+	searchedForCheckpoints bool
 	// claimed holds the names in its broker that are taken.
 	claimed []ownedClaim
 }
