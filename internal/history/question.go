@@ -111,6 +111,9 @@ func readWhere(text string, scope entity.Scope) (*where.Filter, error) {
 	if err := filter.CheckScope(scope); err != nil {
 		return nil, cannotWork(err)
 	}
+	if err := filter.CheckCost(); err != nil {
+		return nil, cannotWork(err)
+	}
 	return filter, nil
 }
 

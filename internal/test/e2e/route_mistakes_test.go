@@ -105,8 +105,9 @@ var (
 
 func TestAnExpressionBeyondTheLimitsIsABadSetting(t *testing.T) {
 	wantBadSettings(t, map[string]routeMistake{
-		"loops":  {settings: testbed.Env{"WHERE": nestedLoops}, want: "limit"},
-		"length": {settings: testbed.Env{"WHERE": strings.Repeat("exact || ", 1000) + "exact"}, want: "limit"},
+		"loops":    {settings: testbed.Env{"WHERE": nestedLoops}, want: "limit"},
+		"replaces": {settings: testbed.Env{"WHERE": nestedReplaces}, want: "cost limit"},
+		"length":   {settings: testbed.Env{"WHERE": strings.Repeat("exact || ", 1000) + "exact"}, want: "limit"},
 	})
 }
 
@@ -128,6 +129,7 @@ func TestLogAndTheConsoleRefuseWhatARouteWould(t *testing.T) {
 		`action == "delete"`:     `"deleted"`,
 		`actor.username == "ci"`: "does not carry users",
 		" ":                      "is blank",
+		nestedReplaces:           "cost limit",
 		nestedLoops:              "limit",
 	} {
 		output := testbed.StartBridge(t, r.env, "log", "--where", expression).Finish(exitOfBadSetting)
@@ -138,11 +140,6 @@ func TestLogAndTheConsoleRefuseWhatARouteWould(t *testing.T) {
 		}
 	}
 
-	// What this one makes shows only when it runs, so it fails on each change.
-	testbed.MustHold(t, testbed.StartBridge(t, r.env, "log", "--where", nestedReplaces).Finish(0), "cost limit")
-	if status, body := running.askLog(nestedReplaces); status != http.StatusOK || body != "" {
-		t.Errorf("it is answered with %d: %s", status, body)
-	}
 	r.sim.CreateStream("the bridge lives on")
 	r.awaitCommitted(running)
 }

@@ -43,6 +43,9 @@ func (v *Route) resolveScope(r *settings.Reader) entity.Scope {
 	if r.Present(&v.Where) && v.Where.filter == nil {
 		r.Fail(&v.Where, "it is empty: unset it to send everything")
 	}
+	if err := v.Where.filter.CheckCost(); err != nil {
+		r.Fail(&v.Where, "%w", err)
+	}
 	if scope.Carried() == 0 {
 		r.Fail(&v.Groups, "it has none of the groups that streams hold, although %s is set: nothing would be sent", r.Name(&v.Streams))
 		return scope
