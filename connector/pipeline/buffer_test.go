@@ -263,9 +263,13 @@ func TestASinkThatWithholdsChangesIsNotReadyAndItsLagGrows(t *testing.T) {
 			r := newRig(t, smallRings)
 			arrange(r)
 			r.onListing(iggytest.Busy)
+			restarted := time.Now()
 			b := r.start()
 			b.await("a failed snapshot", failing(connector.CauseRebuild))
 			before := b.Status()
+			if lacksChanges := before.Op < r.sim.HeadOp(); lacksChanges && before.CompleteAt.After(restarted) {
+				t.Errorf("the lag began again at the restart: %+v", before)
+			}
 			r.sim.ChurnResources(5)
 			b.await("to read on", func(s connector.Status) bool {
 				return s.HeadOp == r.sim.HeadOp() && s.Errors[connector.CauseRebuild] > before.Errors[connector.CauseRebuild]+1

@@ -83,7 +83,7 @@ func (l *leased) publish(ctx context.Context, messages []connector.Message, next
 		l.kept.Lease.Duration += time.Nanosecond
 		if err := l.keeper.Commit(ctx, nil, l.kept); err != nil {
 			abandon()
-			<-published // the sink has given up
+			<-published //nolint:errcheck // the sink has given up, and the lease's error says why
 			return err
 		}
 	}

@@ -22,9 +22,14 @@ func (l *lag) completeAt() time.Time {
 func (m *Monitor) completeUpTo(t time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// While changes are withheld, the oldest that waits says nothing of those.
-	mayAdvance := m.notReadyReason == "" || m.lag.proved.IsZero()
-	if mayAdvance && t.After(m.lag.proved) && isPast(t) {
+	if !isPast(t) {
+		return
+	}
+	// While changes are withheld, a later one that waits says nothing of those.
+	if m.notReadyReason != "" && t.After(m.lag.completeAt()) {
+		return
+	}
+	if t.After(m.lag.proved) {
 		m.lag.proved = t
 	}
 }

@@ -27,7 +27,7 @@ type Producer interface {
 	// the holder waits for its turn again.
 	Produce(ctx context.Context, from progress.Progress, out *Queue) error
 	// CompleteAt returns the time up to which a destination with this progress
-	// lacks nothing, or zero if it cannot tell. A standby calls it about once a second.
+	// lacks nothing, or zero if it cannot tell. It is called about once a second between terms.
 	CompleteAt(ctx context.Context, p progress.Progress) (time.Time, error)
 	// Describe says what consumers have been given once p is committed.
 	Describe(p progress.Progress) Standing

@@ -94,6 +94,9 @@ func (h *Holder) look(ctx context.Context, probeErr error) (isOurTurn bool, err 
 		h.monitor.setRole(connector.Waiting, "")
 		h.monitor.Recovered(connector.CauseSink)
 	default:
+		if h.term == nil && found.Exists() {
+			h.measureLagIfDue(ctx, found) // since a term can take long to come to its first event
+		}
 		// If this process was paused since it asked, another may have the lease by now.
 		isFresh := time.Since(asked) < max(h.cfg.Lease, time.Second)
 		return isFresh, nil
@@ -124,13 +127,13 @@ func (h *Holder) standBy(found checkpoint.Checkpoint) {
 	h.monitor.reached(found.Feed, h.producer.Describe(found.Progress), time.Time{})
 }
 
-// measureLagIfDue finds out how far behind another bridge has left the destination.
+// measureLagIfDue finds out how far behind another bridge, or an earlier run, has left the destination.
 func (h *Holder) measureLagIfDue(ctx context.Context, found checkpoint.Checkpoint) {
 	if time.Since(h.lagMeasuredAt) < probeInterval {
 		return
 	}
 	// The lease is not watched meanwhile.
-	ctx, cancel := context.WithTimeout(ctx, 2*probeInterval)
+	ctx, cancel := context.WithTimeout(ctx, probeInterval/2)
 	defer cancel()
 	completeAt, err := h.producer.CompleteAt(ctx, found.Progress)
 	h.lagMeasuredAt = time.Now()

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"iggybridge/checkpoint/progress"
+	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/logbuffer"
 )
@@ -23,6 +24,9 @@ func (f *Follower) CompleteAt(ctx context.Context, stored progress.Progress) (ti
 	m := machine{stored}
 	if !m.hasPlace() {
 		return time.Time{}, nil
+	}
+	if stored.Rebuild.Reason == event.Expired {
+		return f.oldestRetained(ctx)
 	}
 	at := stored.Position
 	ends, err := f.reader.Ends(ctx, f.cfg.Groups, time.Second)
@@ -45,14 +49,20 @@ func (f *Follower) CompleteAt(ctx context.Context, stored progress.Progress) (ti
 	return f.firstUnpublished(ctx, m)
 }
 
-// firstUnpublished returns the time of the first record that the checkpoint lacks. If
-// Iggy has evicted that, it is the time of the oldest that is left, and the lag is at least that.
+// oldestRetained is for a destination that lacks evicted changes. They are older still, so the lag is at least that.
+func (f *Follower) oldestRetained(ctx context.Context) (time.Time, error) {
+	answer, err := f.reader.Ask(ctx, iggy.Query{From: iggy.Earliest, Groups: f.cfg.Groups, Limit: 1})
+	if err != nil || len(answer.Records) == 0 {
+		return time.Time{}, err
+	}
+	return answer.Records[0].Time(), nil
+}
+
+// firstUnpublished returns the time of the first record that the checkpoint lacks.
 func (f *Follower) firstUnpublished(ctx context.Context, m machine) (time.Time, error) {
-	q := m.query()
-	answer, err := f.reader.Ask(ctx, q)
+	answer, err := f.reader.Ask(ctx, m.query())
 	if err == nil && answer.Status == iggy.Expired {
-		q.After, q.From = "", iggy.Earliest
-		answer, err = f.reader.Ask(ctx, q)
+		return f.oldestRetained(ctx)
 	}
 	if err != nil || answer.Status != iggy.OK {
 		return time.Time{}, err
