@@ -29,6 +29,8 @@ type brokerState struct {
 	lastEvent time.Time
 	// holder is the lease's holder in the last commit since Look.
 	holder string
+	// lossIsTold means that Acquire has reported a mismatch, which stands until the next commit.
+	lossIsTold bool
 }
 
 // Look implements [connector.Destination].
@@ -58,6 +60,7 @@ func (s *sink) Acquire(ctx context.Context) (grant connector.Grant, err error) {
 	}
 	if grant.Lost {
 		s.broker.lastEvent = time.Time{}
+		s.broker.lossIsTold = true
 	}
 	return grant, err
 }
@@ -91,6 +94,7 @@ func (s *sink) Commit(ctx context.Context, messages []connector.Message, next ch
 	s.broker.fence = ack.Sequence
 	s.broker.lastEvent = lastEvent
 	s.broker.holder = next.Lease.Holder
+	s.broker.lossIsTold = false
 	return nil
 }
 
@@ -103,7 +107,8 @@ func (s *sink) audit(ctx context.Context) error {
 	}
 	// The fence misses this: in a new stream, a successor's checkpoint can have the same sequence.
 	madeAnew := !s.info.Created.Equal(created)
-	if lost || madeAnew {
+	newlyLost := lost && !s.broker.lossIsTold
+	if newlyLost || madeAnew {
 		return s.deposedOr(ctx, s.lossError())
 	}
 	return nil

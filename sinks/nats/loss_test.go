@@ -215,3 +215,22 @@ func TestADamagedCheckpointStopsUntilItIsDeleted(t *testing.T) {
 	ok(t, bucket.Delete(t.Context(), "_checkpoint"))
 	w.noticesLoss()
 }
+
+func TestALossIsNotFoundAgainHoweverLongTheTermTakesToBegin(t *testing.T) {
+	slow(t)
+	t.Parallel()
+	w, stream := started(t, testbed.NATS(t), events, broker)
+	ok(t, stream.Purge(t.Context(), jetstream.WithPurgeSubject("_iggybridge.>")))
+	_, err := w.dest.Look(t.Context())
+	ok(t, err)
+	grant, err := w.dest.Acquire(t.Context())
+	ok(t, err)
+	if !grant.Lost {
+		t.Fatal("the loss was not reported")
+	}
+	// A bridge now reads the feed back, and a writer audits the stream if a second has passed.
+	auditIsDue := time.Now().Add(1100 * time.Millisecond)
+	testbed.Eventually(t, "an audit to be due", func() bool { return time.Now().After(auditIsDue) })
+	ok(t, w.commit())
+	w.continues()
+}
