@@ -41,8 +41,11 @@ type Transport struct {
 	current atomic.Pointer[http.Transport]
 }
 
-// NewTransport uses copies of model.
+// NewTransport uses copies of model, which it limits to HTTP/1.
 func NewTransport(model *http.Transport) *Transport {
+	// Otherwise the copy of a model with no TLS settings would offer HTTP/2, and then not speak it.
+	model.Protocols = new(http.Protocols)
+	model.Protocols.SetHTTP1(true)
 	t := &Transport{model: model}
 	t.current.Store(t.fresh())
 	return t

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -176,5 +178,21 @@ func TestMissingAWSCredentialsAreAnOutageThatShowsNoSecret(t *testing.T) {
 		if err == nil || errors.Is(err, connector.ErrRefused) || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestATokenServiceIsOfferedNoProtocolThatTheClientCannotSpeak(t *testing.T) {
+	offered := make(chan []string, 8)
+	server := httptest.NewUnstartedServer(nil)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.EnableHTTP2 = true
+	server.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		offered <- hello.SupportedProtos
+		return nil, nil
+	}}
+	server.StartTLS()
+	_, _ = tokenFrom(t, server, nil) // the system's authorities do not know the server, which the offer precedes
+	if protocols := <-offered; slices.Contains(protocols, "h2") {
+		t.Errorf("it offered %q", protocols)
 	}
 }
