@@ -63,10 +63,11 @@ func (w *writer) commit(messages []connector.Message) error {
 
 // commitWithin waits for as long as the client is busy.
 func (w *writer) commitWithin(ctx context.Context, messages []connector.Message) error {
+	count := uint64(len(messages))
 	for {
 		w.last.Lease.Revision++
 		next := w.last
-		next.Feed.Seq += uint64(len(messages))
+		next.Feed.Seq += count
 		err := w.client.Commit(ctx, messages, next)
 		if err == nil {
 			w.last = next
@@ -75,6 +76,7 @@ func (w *writer) commitWithin(ctx context.Context, messages []connector.Message)
 		if !isBusy {
 			return err
 		}
+		messages = messages[min(busy.Delivered, len(messages)):]
 		select {
 		case <-ctx.Done():
 			return err

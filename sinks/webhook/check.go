@@ -18,7 +18,7 @@ const alertWait = 300 * time.Millisecond
 // It sends no request, so it cannot tell whether the path and the secrets are
 // right. Where a proxy is set, it only connects to that.
 func (s *Sink) Check(ctx context.Context, _ bool, report func(what string, err error)) {
-	target, err := s.cfg.readTarget()
+	target, err := s.cfg.readTarget(s.target)
 	if err != nil {
 		report("read the webhook's settings", err)
 		return

@@ -1,24 +1,21 @@
 // Package webhook posts events to a URL, in order and at least once, as the
-// Standard Webhooks specification describes.
+// Standard Webhooks specification describes. It sends them as they are, through
+// an expression that gives the body, or as lines for a chat service.
 //
-// Any 2xx answer acknowledges, and 410 stops the sink. After anything else the
-// same event is sent again, for ever. Of the URL, only the host is ever shown.
+// A 2xx answer acknowledges, and 410 stops the sink. A request that is refused
+// for what it holds is split, down to one event. After anything else the same
+// event is sent again, for ever. Of an [Endpoint], only the URL's host is ever shown.
 package webhook
 
 import (
 	"crypto/tls"
-	"encoding/base64"
-	"errors"
-	"fmt"
-	"net/url"
-	"strings"
+	"slices"
 	"time"
-	"unicode"
 )
 
 // Config describes the receiver. Only Endpoint is required.
 type Config struct {
-	// Endpoint is called by [New], and again after each failure, so that secrets can be rotated.
+	// Endpoint is called by [New], and again before each request, so that secrets can be replaced.
 	Endpoint func() (Endpoint, error)
 	// Format is [CloudEvents] by default.
 	Format Format
@@ -26,6 +23,10 @@ type Config struct {
 	Timeout time.Duration
 	// TLS is for an https URL. Nil trusts the system's authorities.
 	TLS *tls.Config
+	// Cluster, unless it is empty, is named in each post to a chat service.
+	Cluster string
+	// Route is the name that a cure gives to `iggybridge skip`. Without it, no cure mentions that command.
+	Route string
 	// SettingPrefix goes before TO, SECRET and the like where an error names
 	// them, as in BRIDGE_ROUTE_ALERTS_.
 	SettingPrefix string
@@ -35,17 +36,22 @@ type Config struct {
 type Endpoint struct {
 	// URL begins with https:// or http://. A user and password in it are sent as basic authentication.
 	URL string
-	// Secrets each sign every request. One is whsec_ and a key in base64.
+	// Secrets each sign every request. One is whsec_ and a key of at least 24 bytes in base64.
 	Secrets []string
 	// Authorization is the whole value of that header.
 	Authorization string
+	// Headers is a comma list of Name=value, with percent-encoded values. It may replace Content-Type.
+	Headers string
+	// Body is a CEL expression whose value is sent in place of each event. The chat formats take none.
+	Body string
 }
 
-// A target is an [Endpoint] that was found valid.
-type target struct {
-	url           *url.URL
-	keys          [][]byte
-	authorization string
+func (e Endpoint) equal(other Endpoint) bool {
+	return e.URL == other.URL &&
+		slices.Equal(e.Secrets, other.Secrets) &&
+		e.Authorization == other.Authorization &&
+		e.Headers == other.Headers &&
+		e.Body == other.Body
 }
 
 // A SettingError is one mistake in a [Config] or its [Endpoint]. It quotes no value.
@@ -61,75 +67,5 @@ func (c *Config) mistake(setting, problem string) error {
 	return &SettingError{Setting: c.SettingPrefix + setting, Problem: problem}
 }
 
-// readTarget returns the error of Endpoint as it is, or else joins a [*SettingError] for every mistake.
-func (c *Config) readTarget() (*target, error) {
-	e, err := c.Endpoint()
-	if err != nil {
-		return nil, err
-	}
-	u, urlErr := c.parseURL(e.URL)
-	authorization, authorizationErr := c.authorization(e.Authorization, u)
-	keys, keysErr := c.decodeKeys(e.Secrets)
-	if err := errors.Join(urlErr, authorizationErr, keysErr); err != nil {
-		return nil, err
-	}
-	return &target{url: u, keys: keys, authorization: authorization}, nil
-}
-
-func (c *Config) parseURL(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	isWeb := err == nil && (u.Scheme == "https" || u.Scheme == "http")
-	if !isWeb || u.Hostname() == "" {
-		return nil, c.mistake("TO", "it must be a URL such as https://host/path, with any of / ? # % in a password percent-encoded")
-	}
-	if strings.ContainsFunc(text, unicode.IsSpace) {
-		return nil, c.mistake("TO", "the URL holds white space: remove it, or write a space as %20")
-	}
-	return u, nil
-}
-
-// authorization returns the header that was given, or that of the URL's user. The URL is nil if it is wrong.
-func (c *Config) authorization(given string, u *url.URL) (string, error) {
-	hasUser := u != nil && u.User != nil
-	if hasUser && given == "" {
-		password, _ := u.User.Password()
-		pair := u.User.Username() + ":" + password
-		return "Basic " + base64.StdEncoding.EncodeToString([]byte(pair)), nil
-	}
-	var mistakes []error
-	if hasUser {
-		mistakes = append(mistakes, c.mistake("AUTHORIZATION", "it is set, although the URL holds a user: give only one"))
-	}
-	if strings.ContainsFunc(given, unicode.IsControl) {
-		mistakes = append(mistakes, c.mistake("AUTHORIZATION", "it holds a line break or another control character"))
-	}
-	return given, errors.Join(mistakes...)
-}
-
-func (c *Config) decodeKeys(secrets []string) (keys [][]byte, err error) {
-	var mistakes []error
-	for i, secret := range secrets {
-		encoded, prefixed := strings.CutPrefix(secret, "whsec_")
-		key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
-		if !prefixed || err != nil || len(key) == 0 {
-			problem := fmt.Sprintf("secret %d must be whsec_ and a key in base64, such as `openssl rand -base64 32` prints", i+1)
-			mistakes = append(mistakes, c.mistake("SECRET", problem))
-		}
-		keys = append(keys, key)
-	}
-	return keys, errors.Join(mistakes...)
-}
-
-// address is the host and port of u, which may be that of a proxy.
-func address(u *url.URL) string {
-	if u.Port() != "" {
-		return u.Host
-	}
-	switch u.Scheme {
-	case "https":
-		return u.Host + ":443"
-	case "socks5":
-		return u.Host + ":1080"
-	}
-	return u.Host + ":80"
-}
+// chat is nil unless the format is that of a chat service.
+func (c *Config) chat() *chatService { return formats[c.Format].chat }

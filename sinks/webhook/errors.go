@@ -7,69 +7,51 @@ import (
 	"net"
 	"net/http"
 	"regexp"
-	"strconv"
 	"strings"
-	"time"
 )
 
-// maxRetryAfter keeps one mistaken answer from holding a route until its feed expires.
-const maxRetryAfter = time.Hour
-
-// A statusError is an answer that does not acknowledge.
-type statusError struct {
-	status     int
-	retryAfter time.Duration
-	text       string
+// A refusalError is an answer that does not acknowledge.
+type refusalError struct {
+	answer answer
+	cure   string
 }
 
-func (e *statusError) Error() string { return e.text }
+func (e *refusalError) Error() string { return "the answer is " + e.answer.text + ": " + e.cure }
 
-func (s *Sink) explainStatus(request *http.Request, response *http.Response, body string) *statusError {
-	status := response.StatusCode
-	prefix := s.cfg.SettingPrefix
-	text := strings.TrimSpace(fmt.Sprintf("the answer is HTTP %d %s", status, http.StatusText(status)))
-	if s.isSafeToShow(body) {
-		text += " (" + body + ")"
-	}
-	if proxy, _ := http.ProxyFromEnvironment(request); proxy != nil && request.URL.Scheme == "http" {
-		text += ", perhaps from the proxy at " + proxy.Host + " (HTTP_PROXY)"
-	}
+// cure names only settings that the format uses. In its texts, %[1]s is their prefix.
+func (c *Config) cure(status int) string {
+	say := func(format string) string { return fmt.Sprintf(format, c.SettingPrefix) }
 	switch {
 	case status/100 == 3:
-		text += ": redirects are not followed, so give the final URL in " + prefix + "TO"
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		text += ": check " + prefix + "SECRET and " + prefix + "AUTHORIZATION"
+		return say("redirects are not followed, so give the final URL in %[1]sTO")
 	case status == http.StatusGone:
-		text += ": it wants no more events, so give another URL in " + prefix + "TO, or remove the route"
+		return say("it wants no more events, so give another URL in %[1]sTO, or remove the route")
+	case status == http.StatusTooManyRequests:
+		return say("wait, or select fewer events with %[1]sWHERE")
+	case status == http.StatusRequestTimeout, status/100 == 5:
+		return "wait for the receiver to recover"
+	case c.chat() != nil:
+		return say("check that %[1]sTO is the whole URL of ") + c.chat().webhook
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return say("check the credentials in %[1]sTO, %[1]sSECRET, %[1]sAUTHORIZATION and %[1]sHEADERS")
+	case status == http.StatusRequestEntityTooLarge:
+		return say("raise the receiver's limit, or send less of each event with %[1]sBODY")
+	case status == http.StatusUnsupportedMediaType:
+		return say("check %[1]sFORMAT, or give another Content-Type in %[1]sHEADERS")
+	case isAboutContent(status):
+		return say("check that %[1]sFORMAT and %[1]sBODY give what the receiver expects")
 	}
-	return &statusError{status: status, retryAfter: retryAfter(response.Header), text: text}
+	return say("check the path in %[1]sTO")
 }
 
-// slackReason matches the likes of channel_not_found.
-var slackReason = regexp.MustCompile(`^[a-z]{1,20}(_[a-z]{1,20}){1,5}$`)
-
-// isSafeToShow allows only Slack's reasons, since any other body may echo a secret.
-func (s *Sink) isSafeToShow(body string) bool {
-	isReason := s.cfg.Format == Slack && slackReason.MatchString(body)
-	secrets := s.target.url.String() + s.target.authorization
-	return isReason && !strings.Contains(secrets, body)
-}
-
-// retryAfter is zero or less if the answer names no wait.
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+// mayBeTheEventsFault reports whether the events after the one that failed could fare better.
+func mayBeTheEventsFault(err error) bool {
+	if refused, ok := errors.AsType[*refusalError](err); ok {
+		status := refused.answer.meaning
+		return isAboutContent(status) || status == http.StatusConflict || status == http.StatusInternalServerError
 	}
-	then, err := http.ParseTime(value)
-	if err != nil {
-		return 0
-	}
-	now, err := http.ParseTime(header.Get("Date")) // the receiver's clock may differ
-	if err != nil {
-		now = time.Now()
-	}
-	return min(then.Sub(now), maxRetryAfter)
+	_, bodyFailed := errors.AsType[*bodyError](err)
+	return bodyFailed
 }
 
 // explainConnection adds the cure to a failure that came before any answer.
@@ -98,5 +80,7 @@ func isTLSAlert(err error) bool {
 	return ok && network.Op == "remote error"
 }
 
-// isNotHTTP has to match the text, since net/http gives this failure no type.
-func isNotHTTP(err error) bool { return strings.Contains(err.Error(), "malformed") }
+// notHTTP matches the errors in which net/http quotes an answer. It gives them no type.
+var notHTTP = regexp.MustCompile(`malformed|connection broken: .*"`)
+
+func isNotHTTP(err error) bool { return notHTTP.MatchString(err.Error()) }

@@ -3,10 +3,7 @@ package webhook
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
-	"regexp"
-	"strings"
 
 	"iggybridge/connector"
 	"iggybridge/connector/event"
@@ -22,88 +19,120 @@ const (
 	// Batch posts an array of up to 500 events and 1 MiB, as
 	// application/cloudevents-batch+json. A larger event goes alone.
 	Batch Format = "batch"
-	// Slack posts {"text":…} with the summary of one entity event. It leaves out
-	// cascades, and whatever has no summary.
+	// Slack posts the summaries of events as lines of text, to an incoming webhook of Slack's.
 	Slack Format = "slack"
+	// Discord is like [Slack], for a webhook of a Discord channel.
+	Discord Format = "discord"
+	// Teams is like [Slack], for a workflow or an incoming webhook of Microsoft Teams.
+	Teams Format = "teams"
 )
+
+// IsChat reports whether the format posts a line for each event. Its route should send a digest.
+func (f Format) IsChat() bool { return formats[f].chat != nil }
 
 const (
 	maxBatchEvents = 500
 	maxBatchBytes  = 1 << 20
-)
+	// maxLines is more than fit into any post, so that the service's limit decides.
+	maxLines = 500
 
-// A post is one request, which covers the first count of some messages. With no body there is nothing to send.
-type post struct {
-	id, contentType string
-	body            []byte
-	count           int
-}
+	plainJSON = "application/json"
+)
 
 // A formatter is what differs between formats.
 type formatter struct {
 	// maxBatch bounds one Publish, and so what a crash repeats.
 	maxBatch int
-	nextPost func([]connector.Message) post
+	chat     *chatService
 }
 
 var formats = map[Format]formatter{
-	CloudEvents: {maxBatch: 100, nextPost: singlePost},
-	Batch:       {maxBatch: maxBatchEvents, nextPost: batchPost},
-	Slack:       {maxBatch: 20, nextPost: slackPost},
+	CloudEvents: {maxBatch: 100},
+	Batch:       {maxBatch: maxBatchEvents},
+	Slack:       {maxBatch: maxLines, chat: &slack},
+	Discord:     {maxBatch: maxLines, chat: &discord},
+	Teams:       {maxBatch: maxLines, chat: &teams},
 }
 
-func singlePost(messages []connector.Message) post {
-	return post{id: messages[0].ID, contentType: event.ContentType, body: messages[0].Body, count: 1}
+// A post is one request.
+type post struct {
+	id, contentType string
+	body            []byte
+	// messages are those that it delivers.
+	messages []connector.Message
+	// firstLine is the size of a chat post's first line, and zero for other posts.
+	firstLine int
 }
 
-// batchPost makes its id from those of its events, so that a repeat has the same.
-func batchPost(messages []connector.Message) post {
-	p := post{contentType: "application/cloudevents-batch+json", body: []byte{'['}}
-	ids := sha256.New()
+// isUnsent reports whether m is a notice that only a receiver of whole events has a use for.
+func (s *Sink) isUnsent(m connector.Message) bool {
+	sendsWholeEvents := s.cfg.chat() == nil && s.target.body == nil
+	return !sendsWholeEvents && event.KindOf(m.Type) == event.KindSynced
+}
+
+// pack returns a post of as many of the first messages as fit. It fails only if the body fails on the very first.
+func (s *Sink) pack(messages []connector.Message) (post, error) {
+	if chat := s.cfg.chat(); chat != nil {
+		return chat.pack(messages, s.cfg.Cluster, s.allowance.line), nil
+	}
+	if s.cfg.Format == Batch {
+		return s.packBatch(messages)
+	}
+	body, err := s.render(messages[0])
+	return post{id: messages[0].ID, contentType: s.contentType(event.ContentType), body: body, messages: messages[:1]}, err
+}
+
+func (s *Sink) packBatch(messages []connector.Message) (post, error) {
+	array := []byte{'['}
+	count := 0
 	for _, m := range messages[:min(len(messages), maxBatchEvents)] {
-		fits := len(p.body)+len(m.Body)+len("]") <= maxBatchBytes
-		if !fits && p.count > 0 {
-			break
+		element, err := s.render(m)
+		if err != nil && count == 0 {
+			return post{}, err
 		}
-		p.body = append(p.body, m.Body...)
-		p.body = append(p.body, ',')
-		p.count++
+		fits := len(array)+len(element)+len("]") <= maxBatchBytes
+		if err != nil || (!fits && count > 0) {
+			break // the next request begins with it
+		}
+		array = append(array, element...)
+		array = append(array, ',')
+		count++
+	}
+	array[len(array)-1] = ']' // in place of the last comma
+	packed := messages[:count]
+	return post{id: jointID(packed), contentType: s.contentType("application/cloudevents-batch+json"), body: array, messages: packed}, nil
+}
+
+// A bodyError says that the expression has no value for an event.
+type bodyError struct {
+	setting string
+	cause   error
+}
+
+func (e *bodyError) Error() string {
+	return fmt.Sprintf("%s fails on it %v: mend the expression", e.setting, e.cause)
+}
+
+func (s *Sink) render(m connector.Message) ([]byte, error) {
+	body, err := s.target.body.Render(m.Body)
+	if err != nil {
+		return nil, &bodyError{setting: s.cfg.SettingPrefix + "BODY", cause: err}
+	}
+	return body, nil
+}
+
+func (s *Sink) contentType(ofWholeEvents string) string {
+	if s.target.body != nil {
+		return plainJSON
+	}
+	return ofWholeEvents
+}
+
+// jointID is made from the ids of the events, so that a repeat has the same.
+func jointID(messages []connector.Message) string {
+	ids := sha256.New()
+	for _, m := range messages {
 		fmt.Fprintln(ids, m.ID)
 	}
-	p.body[len(p.body)-1] = ']' // in place of the last comma
-	p.id = "batch-" + hex.EncodeToString(ids.Sum(nil)[:16])
-	return p
-}
-
-type slackMessage struct {
-	Text string `json:"text"`
-}
-
-func slackPost(messages []connector.Message) post {
-	p := post{id: messages[0].ID, contentType: "application/json", count: 1}
-	var e struct {
-		Data struct{ Cause, Summary string }
-	}
-	err := json.Unmarshal(messages[0].Body, &e)
-	if err != nil || e.Data.Summary == "" || e.Data.Cause == "cascade" {
-		return p
-	}
-	p.body, _ = json.Marshal(slackMessage{Text: escapeForSlack(e.Data.Summary)}) // text cannot fail
-	return p
-}
-
-var (
-	slackEntities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
-	// bareLink matches what is made a link or a mention with no markup: a
-	// scheme, a domain name, and the words that call a whole channel.
-	bareLink = regexp.MustCompile(`://|\.\pL\pL|@(?i:here|channel|everyone|all)\b`)
-)
-
-// escapeForSlack breaks bare links with a space of no width, since an incoming
-// webhook has no option that leaves them alone.
-func escapeForSlack(text string) string {
-	text = slackEntities.Replace(text)
-	return bareLink.ReplaceAllStringFunc(text, func(link string) string {
-		return link[:1] + "\u200b" + link[1:]
-	})
+	return "batch-" + hex.EncodeToString(ids.Sum(nil)[:16])
 }

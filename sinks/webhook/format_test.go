@@ -66,10 +66,10 @@ func TestStandardReceiversVerifyAndReadEveryFormat(t *testing.T) {
 	t.Parallel()
 	secrets := []string{"whsec_b2xkIGtleSwgc29vbiB0byBiZSByZXRpcmVk", "whsec_dGhlIG5ldyBrZXkgdGhhdCByZXBsYWNlcyBpdA=="}
 	const hostile = "\"a\r\nX-Forged: 1\" </script> \u2028 поток 🦀"
-	for _, format := range []webhook.Format{webhook.CloudEvents, webhook.Batch, webhook.Slack} {
+	for _, format := range []webhook.Format{webhook.CloudEvents, webhook.Batch, webhook.Slack, webhook.Discord, webhook.Teams} {
 		rec := receive(t, func(_ int, w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusAccepted) })
 		sink := open(t, "", webhook.Config{Format: format, Endpoint: fixed(webhook.Endpoint{URL: rec.URL, Secrets: secrets, Authorization: "Bearer t"})})
-		ok(t, sink.Publish(t.Context(), []connector.Message{message(1, "record", hostile), message(2, "record", hostile)}))
+		ok(t, deliver(t, sink, []connector.Message{message(1, "record", hostile), message(2, "record", hostile)}))
 
 		var ids []string
 		for _, r := range rec.got() {
@@ -83,8 +83,7 @@ func TestStandardReceiversVerifyAndReadEveryFormat(t *testing.T) {
 			if r.header.Get("Authorization") != "Bearer t" || r.header.Get("X-Forged") != "" {
 				t.Errorf("%s: got the headers %v", format, r.header)
 			}
-			if format == webhook.Slack {
-				ids = append(ids, r.header.Get("webhook-id"))
+			if format.IsChat() {
 				continue
 			}
 			for _, e := range r.events(t) {
@@ -96,7 +95,7 @@ func TestStandardReceiversVerifyAndReadEveryFormat(t *testing.T) {
 				}
 			}
 		}
-		if !slices.Equal(ids, []string{"1", "2"}) {
+		if len(rec.got()) == 0 || !format.IsChat() && !slices.Equal(ids, []string{"1", "2"}) {
 			t.Errorf("%s: got the events %q", format, ids)
 		}
 	}
@@ -109,7 +108,7 @@ func TestABatchKeepsItsLimitsAndItsID(t *testing.T) {
 	for i, size := range []int{400 << 10, 400 << 10, 400 << 10, 2 << 20, 1} {
 		all = append(all, message(502+i, "record", strings.Repeat("x", size)))
 	}
-	ok(t, sink.Publish(t.Context(), all))
+	ok(t, deliver(t, sink, all))
 	var counts []int
 	next := 1
 	for _, r := range rec.got() {
@@ -130,24 +129,5 @@ func TestABatchKeepsItsLimitsAndItsID(t *testing.T) {
 	ok(t, sink.Publish(t.Context(), all[:499]))
 	if ids := strings.Fields(rec.ids()); ids[5] != ids[0] || ids[6] == ids[0] || strings.Contains(ids[0], ".") {
 		t.Errorf("got the ids %q: want the same for the same events, and for no others", ids)
-	}
-}
-
-func TestSlackGetsSummariesThatStayText(t *testing.T) {
-	t.Parallel()
-	for summary, want := range map[string]string{
-		`"ann" deleted topic "a.b", of 1.5 GiB`: `"ann" deleted topic "a.b", of 1.5 GiB`,
-		`"<!channel> <@U1> &lt;"`:               `"&lt;!channel&gt; &lt;@U1&gt; &amp;lt;"`,
-		`"<https://evil.test|here>"`:            "\"&lt;https:\u200b//evil.\u200btest|here&gt;\"",
-		`"@Here" "pay@evil.test"`:               "\"@\u200bHere\" \"pay@evil.\u200btest\"",
-	} {
-		rec := receive(t, nil)
-		batch := []connector.Message{message(1, "cascade", "a child"), message(2, "record", summary), message(3, "", "")}
-		ok(t, open(t, rec.URL, webhook.Config{Format: webhook.Slack}).Publish(t.Context(), batch))
-		var got map[string]string
-		ok(t, json.Unmarshal(rec.got()[0].body, &got))
-		if rec.ids() != "2" || len(got) != 1 || got["text"] != want {
-			t.Errorf("got the events %q and %q: want only %q", rec.ids(), got, want)
-		}
 	}
 }

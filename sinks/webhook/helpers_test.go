@@ -34,6 +34,7 @@ type receiver struct {
 type request struct {
 	header http.Header
 	body   []byte
+	at     time.Time
 }
 
 // receive starts a server at which answer, unless nil, is given each request's number, from 0.
@@ -43,7 +44,7 @@ func receive(t *testing.T, answer func(n int, w http.ResponseWriter, r *http.Req
 		body, _ := io.ReadAll(r.Body)
 		rec.mu.Lock()
 		n := len(rec.requests)
-		rec.requests = append(rec.requests, request{r.Header, body})
+		rec.requests = append(rec.requests, request{r.Header, body, time.Now()})
 		rec.mu.Unlock()
 		if answer != nil {
 			answer(n, w, r)
@@ -121,4 +122,17 @@ func messages(first, last int) (all []connector.Message) {
 		all = append(all, message(id, "record", "something happened"))
 	}
 	return all
+}
+
+// deliver offers messages as a route does, until all are delivered or the sink has a problem.
+func deliver(t *testing.T, sink *webhook.Sink, messages []connector.Message) error {
+	for {
+		err := sink.Publish(t.Context(), messages)
+		pause, is := errors.AsType[*connector.BusyError](err)
+		if !is || pause.Err != nil {
+			return err
+		}
+		messages = messages[pause.Delivered:]
+		<-time.After(pause.Wait)
+	}
 }

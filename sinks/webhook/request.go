@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -18,46 +19,38 @@ import (
 const (
 	// maxAnswer is how much of a body is read, which lets the connection be used again.
 	maxAnswer = 64 << 10
-	// bodyTimeout is short, since the status is the whole verdict.
+	// bodyTimeout is short, since a body that matters comes with its status.
 	bodyTimeout = time.Second
 )
 
-// send makes one request. It goes to the transport directly, since a client
-// would put the URL into its errors, and look at redirects.
-func (s *Sink) send(ctx context.Context, p post) error {
-	if s.targetIsStale {
-		target, err := s.cfg.readTarget()
-		if err != nil {
-			return fmt.Errorf("its settings could not be read again: %w", err)
-		}
-		s.target = target
-		s.targetIsStale = false
-	}
-
+// send makes one request, and returns a [*refusalError] for an answer that does not acknowledge.
+// It goes to the transport directly, since a client would put the URL into its errors, and look at redirects.
+func (s *Sink) send(ctx context.Context, p post) (answer, error) {
 	timedOut := fmt.Errorf("no answer within %s (%sTIMEOUT)", s.cfg.Timeout, s.cfg.SettingPrefix)
 	ctx, cancel := context.WithTimeoutCause(ctx, s.cfg.Timeout, timedOut)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.target.url.String(), bytes.NewReader(p.body))
 	if err != nil {
-		return errors.New("its URL is not valid")
+		return answer{}, errors.New("its URL is not valid")
 	}
 	request.Header = s.target.header(p, time.Now())
 	response, err := s.transport.RoundTrip(request)
 	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
+		return answer{}, context.Cause(ctx)
 	}
 	if err != nil {
-		return s.explainConnection(request, err)
+		return answer{}, s.explainConnection(request, err)
 	}
 	defer response.Body.Close()
 
 	giveUp := time.AfterFunc(bodyTimeout, cancel)
 	defer giveUp.Stop()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	if response.StatusCode/100 == 2 {
-		return nil
+	got := s.readAnswer(request, response, body)
+	if !got.acknowledges() {
+		return got, &refusalError{answer: got, cure: s.cfg.cure(got.meaning)}
 	}
-	return s.explainStatus(request, response, string(body))
+	return got, nil
 }
 
 func (t *target) header(p post, now time.Time) http.Header {
@@ -70,6 +63,7 @@ func (t *target) header(p post, now time.Time) http.Header {
 		// This is not sent. It lets net/http try again if the receiver has just closed an idle connection.
 		"Idempotency-Key": nil,
 	}
+	maps.Copy(header, t.headers)
 	if t.authorization != "" {
 		header.Set("Authorization", t.authorization)
 	}

@@ -19,27 +19,27 @@ import (
 	"iggybridge/sinks/webhook"
 )
 
-func TestWhatWasAcknowledgedIsNotSentAgain(t *testing.T) {
+func TestAFailureSaysHowManyWereAcknowledged(t *testing.T) {
 	t.Parallel()
 	rec := receive(t, func(n int, w http.ResponseWriter, _ *http.Request) {
-		if n == 3 || n == 4 || n == 9 {
+		if n == 3 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})
-	sink, ctx := open(t, rec.URL, webhook.Config{}), t.Context()
-	busy(t, sink.Publish(ctx, messages(1, 6)), "event 4 (iggy.entity.streams.deleted", "HTTP 503", rec.Listener.Addr().String())
-	ok(t, sink.Publish(ctx, messages(1, 2)))
-	busy(t, sink.Publish(ctx, messages(3, 4)), "event 4")
-	ok(t, sink.Publish(ctx, messages(3, 5)))
-	if got := rec.ids(); got != "1 2 3 4 4 4 5" {
-		t.Fatalf("got %s", got)
-	}
-
-	// Another bridge repeats 6 meanwhile, so 7 must follow it again.
-	busy(t, sink.Publish(ctx, messages(6, 8)), "event 8")
-	ok(t, sink.Publish(ctx, messages(7, 8)))
-	if got := rec.ids(); !strings.HasSuffix(got, "5 6 7 8 7 8") {
-		t.Errorf("got %s", got)
+	sink := open(t, rec.URL, webhook.Config{})
+	for rest := messages(1, 6); ; {
+		err := sink.Publish(t.Context(), rest)
+		busy(t, err)
+		failure, _ := errors.AsType[*connector.BusyError](err)
+		rest = rest[failure.Delivered:]
+		if failure.Err == nil {
+			continue // its turn was over
+		}
+		busy(t, err, "event 4 (iggy.entity.streams.deleted", "HTTP 503", rec.Listener.Addr().String())
+		if rest[0].ID != "4" || rec.ids() != "1 2 3 4" {
+			t.Errorf("it would go on at %s, after %s", rest[0].ID, rec.ids())
+		}
+		return
 	}
 }
 
@@ -85,7 +85,7 @@ func TestGoneStopsTheSink(t *testing.T) {
 		w.WriteHeader(http.StatusGone)
 		_, _ = io.WriteString(w, "channel_is_archived")
 	})
-	err := open(t, rec.URL, webhook.Config{Format: webhook.Slack}).Publish(t.Context(), messages(1, 2))
+	err := deliver(t, open(t, rec.URL, webhook.Config{Format: webhook.Slack}), messages(1, 1))
 	if !connector.Stops(err) || !strings.Contains(err.Error(), "410 Gone (channel_is_archived)") || rec.ids() != "1" {
 		t.Errorf("got %v after the events %s", err, rec.ids())
 	}
@@ -108,7 +108,7 @@ func TestEveryFailureIsNamedWithoutTheURL(t *testing.T) {
 		},
 	} {
 		rec := receive(t, func(_ int, w http.ResponseWriter, r *http.Request) { answer(w, r) })
-		busy(t, open(t, rec.URL, webhook.Config{Format: webhook.Slack}).Publish(t.Context(), messages(1, 1)), says)
+		busy(t, open(t, rec.URL, webhook.Config{}).Publish(t.Context(), messages(1, 1)), says)
 	}
 	if elsewhere.ids() != "" {
 		t.Error("a redirect was followed")
@@ -139,8 +139,9 @@ func TestASlowReceiverDoesNotKeepTheLeaseWaiting(t *testing.T) {
 		<-r.Context().Done()
 	})
 	sink := open(t, rec.URL, webhook.Config{Timeout: time.Hour})
-	if wait := busy(t, sink.Publish(t.Context(), messages(1, 50)), "is slow"); wait != 0 || len(rec.got()) > 2 {
-		t.Errorf("it sent %s, and asks for %s", rec.ids(), wait)
+	pause, is := errors.AsType[*connector.BusyError](sink.Publish(t.Context(), messages(1, 50)))
+	if !is || *pause != (connector.BusyError{Delivered: len(rec.got())}) || pause.Delivered > 2 {
+		t.Errorf("it sent %s, and gave %+v", rec.ids(), pause)
 	}
 }
 

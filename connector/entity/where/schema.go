@@ -81,6 +81,7 @@ func bodyVariables() map[string]shape {
 	data := maps.Clone(shapes)
 	maps.Copy(data, map[string]shape{
 		"omitted": listOf(anyText), "reason": anyText, "lost": listOf(shapes["group"]), "resync": anyBool, "skipped_id": anyText,
+		"test": anyBool,
 	})
 	eventTypes := []string{event.EntityPrefix + string(event.KindGap)}
 	for _, group := range iggy.Known.Names() {

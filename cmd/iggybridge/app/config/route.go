@@ -42,16 +42,6 @@ type Route struct {
 	Webhook *webhook.Config `ignored:"true"`
 }
 
-// Requests holds the variables that only a route to a webhook uses. It is
-// exported because envconfig skips an embedded type that is not.
-type Requests struct {
-	Format        string          `default:"cloudevents" oneof:"cloudevents,batch,slack" desc:"What a webhook is sent: cloudevents, batch or slack."`
-	Secret        settings.Secret `desc:"A comma list of whsec_ secrets, with which a webhook's requests are signed."`
-	Authorization settings.Secret `desc:"The whole value of the Authorization header of a webhook's requests."`
-	Timeout       time.Duration   `default:"15s" min:"1ms" desc:"How long to wait for a webhook's answer."`
-	TLS           settings.TLS
-}
-
 // Resolve implements [settings.Resolver].
 func (v *Route) Resolve(r *settings.Reader) {
 	scope := entity.Scope{Streams: entity.ParseStreams(v.Streams), Groups: iggy.Groups(v.Groups)}
@@ -73,36 +63,18 @@ func (v *Route) Resolve(r *settings.Reader) {
 	r.Ignore(r.Name(&v.To)+" is not a webhook", &v.Requests)
 }
 
-func (v *Route) resolveWebhook(r *settings.Reader, scheme string) {
-	r.Ignore(r.Name(&v.To)+" is a webhook", &v.NATS.SubjectPrefix, &v.Retention)
-	format := webhook.Format(v.Format)
-	v.Config.Digest = format == webhook.Slack
-	if !r.Given(&v.Start) {
-		v.Config.Start.Latest = true
-	}
-	v.Webhook = &webhook.Config{
-		Endpoint: v.readEndpoint,
-		Format:   format,
-		Timeout:  v.Timeout,
-		TLS:      v.TLS.Config(r, &v.To, webSchemes[scheme]),
-	}
-}
-
-func (v *Route) readEndpoint() (webhook.Endpoint, error) {
-	url, urlErr := settings.ReadTrimmed(v.To)
-	secrets, secretsErr := settings.ReadTrimmed(v.Secret)
-	authorization, authorizationErr := settings.ReadTrimmed(v.Authorization)
-	endpoint := webhook.Endpoint{URL: url, Secrets: human.SplitList(secrets), Authorization: authorization}
-	return endpoint, cmp.Or(urlErr, secretsErr, authorizationErr)
-}
-
 // FillDefaults names the route's stream, subjects and topic after it, where no variable does.
+// It also tells a webhook the names that it shows.
 func (v *Route) FillDefaults(name string, cluster settings.Cluster) {
 	upper := cluster.Into("IGGY_ROUTE_", "_") + strings.ToUpper(name)
 	dotted := cluster.Into("iggy.route.", ".") + name
 	v.NATS.Stream = cmp.Or(v.NATS.Stream, upper)
 	v.NATS.SubjectPrefix = cmp.Or(v.NATS.SubjectPrefix, dotted)
 	v.Kafka.Topic = cmp.Or(v.Kafka.Topic, dotted)
+	if v.Webhook != nil {
+		v.Webhook.Route = name
+		v.Webhook.Cluster = string(cluster)
+	}
 }
 
 type expression struct{ filter *where.Filter }
