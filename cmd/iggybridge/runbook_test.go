@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -202,4 +203,12 @@ func TestRunbookMovesToKafkaWithNoGap(t *testing.T) {
 	testbed.Eventually(t, "the two feeds to hold every change between them", func() bool {
 		return judge.CaughtUp(moved(), p.sim, nil) && len(slices.Compact(slices.Sorted(slices.Values(changeIDs(append(old(), moved()...)))))) == recordsAfter(p.sim, began)
 	})
+}
+
+func TestRunbookTriesAnAlert(t *testing.T) {
+	p := follow(t, "Try an alert", iggytest.Options{})
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	p.settings = p.settings.With(env{"BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": receiver.URL})
+	p.step(0, "took the test event", "HTTP 200")
 }

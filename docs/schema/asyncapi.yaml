@@ -111,7 +111,7 @@ channels:
       entityEvent:
         $ref: "#/components/messages/entityEvent"
   webhookRoute:
-    description: One POST at a time, in the route's FORMAT. Any 2xx acknowledges it. See docs/webhooks.md.
+    description: One POST at a time, in the route's FORMAT. A 2xx acknowledges it. See docs/webhooks.md, also for Discord, Teams and BODY.
     servers:
       - $ref: "#/servers/webhook"
     messages:
@@ -206,7 +206,7 @@ components:
           items:
             $ref: ./events.schema.json
     postedSummary:
-      summary: An event's summary, escaped for Slack.
+      summary: The summaries of events, one a line, escaped for Slack.
       headers:
         $ref: "#/components/schemas/webhookHeaders"
       payload:

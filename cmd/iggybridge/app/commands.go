@@ -17,6 +17,7 @@ func (p Program) commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.runCommand(),
 		p.checkCommand(),
+		p.testCommand(),
 		statusCommand(),
 		healthCommand(),
 		p.verifyCommand(),
