@@ -20,7 +20,8 @@ const (
 		`"name":"test","created_at":0,"options":{}},"after":null,` +
 		`"summary":"this is a test from iggybridge: nothing has changed in Iggy",` +
 		`"record":{"op":0,"ordinal":0,"timestamp":0,"checksum":"00000000000000000000000000000000","actor_user_id":0,` +
-		`"group":"topics","kind":"topic_deleted","stream_id":4294967295,"stream_created_op":0,"topic_id":4294967295,"topic_created_op":0,"name":"test"}}`
+		`"group":"topics","kind":"topic_deleted","stream_id":4294967295,"stream_created_op":0,"topic_id":4294967295,"topic_created_op":0,` +
+		`"name":"test","created_at":0}}`
 )
 
 // SendSample makes one request, with an event of that source which is marked as
