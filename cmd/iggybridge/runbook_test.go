@@ -233,3 +233,11 @@ func TestRunbookPassesTheEventThatHoldsARoute(t *testing.T) {
 	bridge.AwaitReady()
 	testbed.Eventually(t, "the gap to arrive", toldOfSkip.Load)
 }
+
+func TestRunbookTriesAnAlert(t *testing.T) {
+	p := follow(t, "Try an alert", iggytest.Options{})
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	p.settings = p.settings.With(env{"BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": receiver.URL})
+	p.step(0, "took the test event", "HTTP 200")
+}

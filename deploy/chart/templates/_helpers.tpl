@@ -31,7 +31,7 @@ labels:
   {{- range $name, $value := $scope.settings }}
     {{- $text := toJson $value }}{{/* which writes a large number without an exponent */}}
     {{- if kindIs "string" $value }}{{ $text = $value }}{{ else if kindIs "slice" $value }}{{ $text = join "," $value }}{{ end }}
-    {{- if or (regexMatch "(^|_)(PASSWORD|TOKEN|SEED|SECRET|AUTHORIZATION)$" $name) (and (eq $name "TO") (contains "://" $text)) }}
+    {{- if or (regexMatch "(^|_)(PASSWORD|TOKEN|SEED|SECRET|AUTHORIZATION|BODY|HEADERS)$" $name) (and (eq $name "TO") (contains "://" $text)) }}
       {{- fail (printf "%s%s is a secret: move it from settings to secrets" $prefix $name) }}
     {{- else if or (hasPrefix "BRIDGE_" $name) (has $name (list "HTTP_ADDR" "ROUTES" "INSTANCE" "STATE_DIR")) }}
       {{- fail (printf "settings cannot hold %s: leave out BRIDGE_, and leave HTTP_ADDR, ROUTES, INSTANCE and STATE_DIR to the chart" $name) }}
