@@ -35,6 +35,8 @@ func TestTheChartPassesLintAndRefusesHarmfulValues(t *testing.T) {
 		"secrets.IGGY_TOKEN.name=mine":              "key",
 		"settings.IGGY_PASSWORD=hunter2":            "BRIDGE_IGGY_PASSWORD is a secret",
 		"routes.a.settings.TO=https://host/hunter2": "BRIDGE_ROUTE_A_TO is a secret",
+		"routes.a.settings.HEADERS=Key=hunter2":     "BRIDGE_ROUTE_A_HEADERS is a secret",
+		"routes.a.settings.BODY=hunter2":            "BRIDGE_ROUTE_A_BODY is a secret",
 		"settings.BRIDGE_LEASE=5s":                  "leave out BRIDGE_",
 		"settings.INSTANCE=both":                    "to the chart",
 		"settings.CHECKPOINT=file":                  "set stateClaim",
