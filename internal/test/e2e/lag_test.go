@@ -13,10 +13,10 @@ import (
 )
 
 // awaitLagSince waits until the bridge, in this role, counts a sink's lag from t or earlier.
-func (b bridge) awaitLagSince(name string, role connector.Role, t time.Time) connector.Status {
+func (b bridge) awaitLagSince(name string, role connector.Role, t time.Time) {
 	b.t.Helper()
 	what := fmt.Sprintf("to be %s, and to count the lag of %s from %s", role, name, t.Format(time.StampMilli))
-	return b.await(what, func(s connector.Status) bool {
+	b.await(what, func(s connector.Status) bool {
 		return s.Name == name && s.Role == role && !s.CompleteAt.IsZero() && !s.CompleteAt.After(t)
 	})
 }
