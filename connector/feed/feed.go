@@ -1,6 +1,8 @@
 // Package feed finds the whole snapshots of a stored feed without reading
-// what lies between them: it goes back from the end, a few short reads for each
-// epoch. It then reads the events from there on.
+// what lies between them, and then reads the events from there on.
+//
+// A search leaps to near its answer, and walks back from there with a few short
+// reads for each epoch. None of its reads takes more than 64 messages.
 package feed
 
 import (
@@ -32,13 +34,65 @@ type Snapshot struct {
 }
 
 // All yields the snapshots, newest first. An error ends it.
+// It passes every epoch, so the other functions find an old snapshot far sooner.
 func All(ctx context.Context, feed connector.FeedReader) iter.Seq2[Snapshot, error] {
 	return func(yield func(Snapshot, error) bool) {
-		for run, err := range runs(ctx, feed) {
+		f, err := newFinder(ctx, feed)
+		if err != nil {
+			yield(Snapshot{}, err)
+			return
+		}
+		f.snapshots(ctx, f.end)(yield)
+	}
+}
+
+// Newest returns the last snapshot.
+func Newest(ctx context.Context, feed connector.FeedReader) (Snapshot, error) {
+	f, err := newFinder(ctx, feed)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return f.lastSnapshot(ctx, f.end)
+}
+
+// Oldest returns the first snapshot that retention has left whole.
+func Oldest(ctx context.Context, feed connector.FeedReader) (Snapshot, error) {
+	return After(ctx, feed, -1)
+}
+
+// After returns the first snapshot that begins after an offset.
+func After(ctx context.Context, feed connector.FeedReader, offset int64) (Snapshot, error) {
+	f, err := newFinder(ctx, feed)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return f.snapshotAfter(ctx, offset)
+}
+
+// AtOffset returns the last snapshot that begins at or before an offset.
+func AtOffset(ctx context.Context, feed connector.FeedReader, offset int64) (Snapshot, error) {
+	f, err := newFinder(ctx, feed)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	next, err := f.snapshotAfter(ctx, offset)
+	if errors.Is(err, ErrNone) {
+		return f.lastSnapshot(ctx, f.end)
+	}
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return f.lastSnapshot(ctx, next.Offset)
+}
+
+// snapshots yields those that are whole before a cut, newest first. An error ends it.
+func (f *finder) snapshots(ctx context.Context, cut int64) iter.Seq2[Snapshot, error] {
+	return func(yield func(Snapshot, error) bool) {
+		for run, err := range f.runs(ctx, cut) {
 			var s Snapshot
 			found := false
 			if err == nil {
-				s, found, err = run.base(ctx, feed)
+				s, found, err = run.base(ctx, f)
 			}
 			if err != nil {
 				yield(Snapshot{}, err)
@@ -51,115 +105,32 @@ func All(ctx context.Context, feed connector.FeedReader) iter.Seq2[Snapshot, err
 	}
 }
 
-// Newest returns the last snapshot.
-func Newest(ctx context.Context, feed connector.FeedReader) (Snapshot, error) {
-	for s, err := range All(ctx, feed) {
+func (f *finder) lastSnapshot(ctx context.Context, cut int64) (Snapshot, error) {
+	for s, err := range f.snapshots(ctx, cut) {
 		return s, err
 	}
 	return Snapshot{}, ErrNone
 }
 
-// Oldest returns the first snapshot that retention has left whole.
-func Oldest(ctx context.Context, feed connector.FeedReader) (Snapshot, error) {
-	return After(ctx, feed, -1)
+// snapshotAfter looks ever further past an offset, until a whole snapshot lies in between.
+func (f *finder) snapshotAfter(ctx context.Context, offset int64) (Snapshot, error) {
+	start := min(max(offset, f.floor), f.end)
+	for cut := range widening(start+glance, f.end) {
+		found, err := f.firstSnapshotBetween(ctx, offset, cut)
+		if !errors.Is(err, ErrNone) {
+			return found, err
+		}
+	}
+	return f.firstSnapshotBetween(ctx, offset, f.end)
 }
 
-// After returns the first snapshot that begins after an offset.
-func After(ctx context.Context, feed connector.FeedReader, offset int64) (Snapshot, error) {
+func (f *finder) firstSnapshotBetween(ctx context.Context, offset, cut int64) (Snapshot, error) {
 	found, err := Snapshot{}, ErrNone
-	for s, failure := range All(ctx, feed) {
+	for s, failure := range f.snapshots(ctx, cut) {
 		if failure == nil && s.Offset <= offset {
 			break
 		}
 		found, err = s, failure
 	}
 	return found, err
-}
-
-// AtOffset returns the last snapshot that begins at or before an offset.
-func AtOffset(ctx context.Context, feed connector.FeedReader, offset int64) (Snapshot, error) {
-	for s, err := range All(ctx, feed) {
-		if err != nil || s.Offset <= offset {
-			return s, err
-		}
-	}
-	return Snapshot{}, ErrNone
-}
-
-// AtOp returns the last snapshot at or before an op of the newest history, since
-// ops are used again after a reset. With [ErrNone] comes that history's oldest
-// snapshot, if it has one.
-func AtOp(ctx context.Context, feed connector.FeedReader, op uint64) (Snapshot, error) {
-	var later Snapshot
-	for s, err := range All(ctx, feed) {
-		if err != nil {
-			return Snapshot{}, err
-		}
-		isOfEarlierHistory := later.Epoch != "" && (s.LogID != later.LogID || s.Op > later.Op)
-		if isOfEarlierHistory {
-			break
-		}
-		if s.Op <= op {
-			return s, nil
-		}
-		later = s
-		if s.Reason == event.Reset {
-			break
-		}
-	}
-	return later, ErrNone
-}
-
-// maxSkew is how far Iggy's clock is taken to run ahead of the bridge's at most.
-// It ends the search for a change through a feed that has been idle for long.
-const maxSkew = time.Hour
-
-// AtTime returns the last snapshot that shows the server as it was at or before
-// t. It was sent by then, or is followed by a change from then, and it holds
-// the effect of no change that Iggy dates after t.
-func AtTime(ctx context.Context, feed connector.FeedReader, t time.Time) (Snapshot, error) {
-	type candidate struct {
-		Snapshot
-		run run
-	}
-	var candidates []candidate
-	for run, err := range runs(ctx, feed) {
-		if err != nil {
-			return Snapshot{}, err
-		}
-		s, found, err := run.base(ctx, feed)
-		if err != nil {
-			return Snapshot{}, err
-		}
-		run.last, err = run.lastCounted(ctx, feed)
-		if err != nil {
-			return Snapshot{}, err
-		}
-		hasChanges := run.last.Kind() == event.KindChange
-		hasLaterChange := hasChanges && run.last.Time.After(t)
-		if hasLaterChange {
-			candidates = nil // the snapshots after it have its effect
-		}
-		if !found {
-			continue
-		}
-		candidates = append(candidates, candidate{s, run})
-		isEarlyEnough := hasChanges && !hasLaterChange || t.Sub(s.Time) > maxSkew
-		if isEarlyEnough {
-			break
-		}
-	}
-	for _, c := range candidates {
-		if !c.Time.After(t) {
-			return c.Snapshot, nil
-		}
-		first, err := c.run.firstChange(ctx, feed)
-		if err != nil {
-			return Snapshot{}, err
-		}
-		if first.exists() && !first.Time.After(t) {
-			return c.Snapshot, nil
-		}
-	}
-	return Snapshot{}, ErrNone
 }

@@ -52,19 +52,6 @@ func Read(ctx context.Context, feed connector.FeedReader, from, to int64, visit 
 	})
 }
 
-// readOwn is like [Read], and also leaves out the events of routes.
-func readOwn(ctx context.Context, feed connector.FeedReader, from, to int64, visit func(Stored) error) error {
-	if from >= to {
-		return nil
-	}
-	return Read(ctx, feed, from, to, func(s Stored) error {
-		if s.OfRoute() {
-			return nil
-		}
-		return visit(s)
-	})
-}
-
 // OfSource returns a feed without the events of other sources.
 func OfSource(feed connector.FeedReader, source string) connector.FeedReader {
 	return oneSource{feed, source}

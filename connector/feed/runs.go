@@ -7,7 +7,6 @@ import (
 	"iter"
 	"slices"
 
-	"iggybridge/connector"
 	"iggybridge/connector/event"
 )
 
@@ -19,8 +18,8 @@ type run struct{ first, last Stored }
 // A feed with the default settings holds no more, so all of it is looked at.
 const trustedChain = 8
 
-// runs yields the feed's runs, newest first, without those that are foreign or were published again. An error ends it.
-func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] {
+// runs yields those before a cut, newest first, without those that are foreign or were published again. An error ends it.
+func (f *finder) runs(ctx context.Context, cut int64) iter.Seq2[run, error] {
 	return func(yield func(run, error) bool) {
 		// Whether a stretch is out of place shows only against earlier ones, so it waits until those are trusted.
 		var waiting []run
@@ -35,7 +34,7 @@ func runs(ctx context.Context, feed connector.FeedReader) iter.Seq2[run, error] 
 			waiting, chained = nil, 0
 			return true
 		}
-		for s, err := range stretches(ctx, feed) {
+		for s, err := range f.stretches(ctx, cut) {
 			if err != nil {
 				yield(run{}, err)
 				return
@@ -82,23 +81,19 @@ func (s stretch) followsOn() bool {
 	return s.first.Seq == 1 && s.before.exists() && s.first.PrevEpoch == s.before.Epoch && s.first.PrevSeq == s.before.count()
 }
 
-// stretches yields them newest first. An error ends it.
-func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch, error] {
+// stretches yields those before a cut, newest first. An error ends it.
+func (f *finder) stretches(ctx context.Context, cut int64) iter.Seq2[stretch, error] {
 	return func(yield func(stretch, error) bool) {
-		floor, end, err := feed.Offsets(ctx)
-		var last Stored
-		if err == nil {
-			emptyEnd := tailSearch{feed: feed, floor: floor, inTail: func(Stored) bool { return false }}
-			last, _, err = emptyEnd.from(ctx, Stored{Offset: end})
-		}
+		emptyEnd := tailSearch{finder: f, floor: f.floor, inTail: func(Stored) bool { return false }}
+		last, _, err := emptyEnd.from(ctx, Stored{Offset: cut})
 		for err == nil && last.exists() {
 			s := stretch{run: run{last: last}}
-			sameEpoch := tailSearch{feed: feed, floor: floor, depth: Stored.predecessors, inTail: func(e Stored) bool {
+			sameEpoch := tailSearch{finder: f, floor: f.floor, depth: Stored.predecessors, inTail: func(e Stored) bool {
 				return e.Epoch == last.Epoch && e.Source == last.Source
 			}}
 			s.before, s.first, err = sameEpoch.from(ctx, last)
 			if err == nil && s.first.count() == 0 && last.count() > 0 { // heartbeats came before its first event
-				numbered := tailSearch{feed: feed, floor: s.first.Offset, inTail: func(e Stored) bool { return e.count() > 0 }}
+				numbered := tailSearch{finder: f, floor: s.first.Offset, inTail: func(e Stored) bool { return e.count() > 0 }}
 				_, s.first, err = numbered.from(ctx, last)
 			}
 			if err == nil && !yield(s, nil) {
@@ -113,7 +108,7 @@ func stretches(ctx context.Context, feed connector.FeedReader) iter.Seq2[stretch
 }
 
 // base returns the snapshot that the run opens with, if it is whole, or the start of a feed that begins at op 1.
-func (r run) base(ctx context.Context, feed connector.FeedReader) (s Snapshot, found bool, err error) {
+func (r run) base(ctx context.Context, f *finder) (s Snapshot, found bool, err error) {
 	s = Snapshot{Source: r.first.Source, Epoch: r.first.Epoch, Offset: r.first.Offset, Time: r.first.Time}
 	if r.first.BeginsLog() {
 		s.Reason, s.LogID, s.Op = event.Initial, r.first.LogID, r.first.Op()
@@ -123,7 +118,7 @@ func (r run) base(ctx context.Context, feed connector.FeedReader) (s Snapshot, f
 	if r.first.Kind() != event.KindStarted || json.Unmarshal(r.first.Data, &s.Started) != nil {
 		return Snapshot{}, false, nil
 	}
-	found, err = r.completes(ctx, feed)
+	found, err = r.completes(ctx, f)
 	return s, found, err
 }
 
@@ -133,13 +128,13 @@ func (s Stored) endsSnapshot() bool {
 }
 
 // completes reports whether the snapshot that the run opens with has its end marker.
-func (r run) completes(ctx context.Context, feed connector.FeedReader) (bool, error) {
+func (r run) completes(ctx context.Context, f *finder) (bool, error) {
 	if r.last.endsSnapshot() {
 		return true, nil
 	}
 	// The last event may be an old one, published again. If it is not, little lies between the earliest place for its seq and itself.
 	earliest := r.first.Offset + r.last.predecessors()
-	err := readOwn(ctx, feed, earliest, r.last.Offset, func(s Stored) error {
+	err := f.read(ctx, earliest, r.last.Offset, func(s Stored) error {
 		if s.Epoch == r.first.Epoch && s.endsSnapshot() {
 			return errSeenEnough
 		}
@@ -152,12 +147,12 @@ func (r run) completes(ctx context.Context, feed connector.FeedReader) (bool, er
 }
 
 // lastCounted returns the run's last event that is not a heartbeat, if it has one.
-func (r run) lastCounted(ctx context.Context, feed connector.FeedReader) (Stored, error) {
+func (r run) lastCounted(ctx context.Context, f *finder) (Stored, error) {
 	if r.last.Kind() != event.KindHeartbeat {
 		return r.last, nil
 	}
 	count := r.last.predecessors()
-	heartbeats := tailSearch{feed: feed, floor: r.first.Offset, inTail: func(s Stored) bool {
+	heartbeats := tailSearch{finder: f, floor: r.first.Offset, inTail: func(s Stored) bool {
 		isStray := s.Epoch != r.last.Epoch
 		return isStray || s.Kind() == event.KindHeartbeat && s.predecessors() == count
 	}}
@@ -166,18 +161,18 @@ func (r run) lastCounted(ctx context.Context, feed connector.FeedReader) (Stored
 }
 
 // firstChange returns the change that follows the run's snapshot, if the run ends with a change.
-func (r run) firstChange(ctx context.Context, feed connector.FeedReader) (Stored, error) {
+func (r run) firstChange(ctx context.Context, f *finder) (Stored, error) {
 	if r.last.Kind() != event.KindChange {
 		return Stored{}, nil
 	}
-	afterSnapshot := tailSearch{feed: feed, floor: r.first.Offset, depth: Stored.predecessors, inTail: func(s Stored) bool {
+	afterSnapshot := tailSearch{finder: f, floor: r.first.Offset, depth: Stored.predecessors, inTail: func(s Stored) bool {
 		return s.Kind() == event.KindChange || s.Kind() == event.KindHeartbeat
 	}}
 	completed, first, err := afterSnapshot.from(ctx, r.last)
 	if err != nil || first.Kind() == event.KindChange {
 		return first, err
 	}
-	afterHeartbeats := tailSearch{feed: feed, floor: first.Offset, inTail: func(s Stored) bool {
+	afterHeartbeats := tailSearch{finder: f, floor: first.Offset, inTail: func(s Stored) bool {
 		return s.Kind() == event.KindChange || s.predecessors() > int64(completed.Seq)
 	}}
 	_, first, err = afterHeartbeats.from(ctx, r.last)

@@ -3,11 +3,9 @@ package feed
 import (
 	"context"
 	"errors"
-
-	"iggybridge/connector"
 )
 
-// glance is the most events that one read of a search takes.
+// glance is the most messages that one read of a search takes. NATS serves so many without a consumer.
 const glance = 64
 
 var errSeenEnough = errors.New("seen enough")
@@ -15,7 +13,7 @@ var errSeenEnough = errors.New("seen enough")
 // A tailSearch looks at events that end in a tail of those that are inTail, and finds where that begins.
 // It jumps back ever further until it has left the tail, and then bisects.
 type tailSearch struct {
-	feed connector.FeedReader
+	finder *finder
 	// floor is the lowest offset to look at.
 	floor  int64
 	inTail func(Stored) bool
@@ -43,7 +41,7 @@ func (t tailSearch) from(ctx context.Context, last Stored) (before, first Stored
 		if t.depth != nil && reads < 2 {
 			isEnough = func(Stored) bool { return false }
 		}
-		seen, reachedHigh, err := t.glanceAt(ctx, from, high, isEnough)
+		seen, reachedHigh, err := t.finder.glanceAt(ctx, from, high, isEnough)
 		if err != nil {
 			return Stored{}, Stored{}, err
 		}
@@ -66,19 +64,4 @@ func (t tailSearch) from(ctx context.Context, last Stored) (before, first Stored
 		stride = min(2*stride, high)
 	}
 	return before, first, nil
-}
-
-// glanceAt returns the first events of a range, up to one that isEnough, and whether they are all that it holds.
-func (t tailSearch) glanceAt(ctx context.Context, from, to int64, isEnough func(Stored) bool) (seen []Stored, all bool, err error) {
-	err = readOwn(ctx, t.feed, from, to, func(s Stored) error {
-		seen = append(seen, s)
-		if len(seen) == glance || isEnough(s) {
-			return errSeenEnough
-		}
-		return nil
-	})
-	if errors.Is(err, errSeenEnough) {
-		return seen, false, nil
-	}
-	return seen, true, err
 }
