@@ -19,6 +19,7 @@ const contentTypeHeader = "content-type"
 type Events struct {
 	*sink
 	readers *pool
+	ration  ration
 	unsaved *unsaved
 }
 

@@ -12,9 +12,13 @@ import (
 )
 
 const (
-	// firstSingles is how many events are read one by one before a consumer is created.
-	// A search needs no more at each step, and so does not use up the account's consumers.
-	firstSingles = 8
+	// firstSingles is how many events of a range are read one by one before a
+	// consumer is thought of. No read of a search takes more.
+	firstSingles = 64
+	// followersSingles is the same for a read that follows, and so needs a consumer in the end.
+	followersSingles = 8
+	// shortRange is the most offsets that are not worth a consumer.
+	shortRange = 1024
 	// maxSingles is the longest range that is read one by one for a user who may
 	// not create consumers. It covers what a writer reads back after a loss.
 	maxSingles = 10_000
@@ -52,6 +56,7 @@ func (e *Events) ReadFeed(ctx context.Context, from, to int64, visit func(offset
 	r := reading{
 		sink:   e.sink,
 		client: via,
+		ration: &e.ration,
 		visit:  func(seq uint64, _ string, _ nats.Header, data []byte) error { return visit(int64(seq), data) },
 		next:   uint64(max(from, 1)),
 		end:    uint64(max(to, 0)),
@@ -73,25 +78,57 @@ func (e *Events) ReadFeed(ctx context.Context, from, to int64, visit func(offset
 }
 
 func (r *reading) readFeed(ctx context.Context) error {
-	done, err := r.readSingly(ctx, firstSingles)
+	singles := firstSingles
+	if r.follow {
+		singles = followersSingles
+	}
+	done, err := r.readSingly(ctx, singles)
 	for err == nil && !done {
-		before := r.next
-		err = r.consume(ctx)
-		if errors.Is(err, nats.ErrPermissionViolation) && r.end-r.next <= maxSingles {
-			done, err = r.readSingly(ctx, maxSingles)
-			continue
-		}
-		consumerExpired := errors.Is(err, errInterrupted) && r.onlyConsumerFailed && r.next > before
-		if !consumerExpired || !r.isSameStream(ctx) {
-			return err
-		}
-		err = nil
+		done, err = r.readOn(ctx)
+	}
+	endedInOrder := err == nil || ctx.Err() != nil
+	if r.consumer != nil && !r.follow && endedInOrder {
+		r.release(ctx)
 	}
 	return err
+}
+
+// readOn reads a part of what is left, with a consumer if one is called for and can be had.
+func (r *reading) readOn(ctx context.Context) (done bool, err error) {
+	wanted, err := r.wantsConsumer(ctx)
+	if err != nil {
+		return false, err
+	}
+	if !wanted {
+		return r.readSingly(ctx, shortRange)
+	}
+
+	before := r.next
+	err = r.consume(ctx)
+	isDenied := errors.Is(err, nats.ErrPermissionViolation) && r.end-r.next <= maxSingles
+	isCrowdedOut := isConsumerLimit(err) && !r.follow
+	if isDenied || isCrowdedOut {
+		return r.readSingly(ctx, maxSingles)
+	}
+	consumerExpired := errors.Is(err, errInterrupted) && r.onlyConsumerFailed && r.next > before
+	if consumerExpired && r.isSameStream(ctx) {
+		return false, nil
+	}
+	return true, err
+}
+
+func (r *reading) wantsConsumer(ctx context.Context) (bool, error) {
+	if r.follow {
+		return true, nil
+	}
+	if r.end-r.next <= shortRange {
+		return false, nil
+	}
+	return r.hasRoomForConsumer(ctx)
 }
 
 // isSameStream reports whether the stream is still that of the last consumer. In a new one, offsets mean other events.
 func (r *reading) isSameStream(ctx context.Context) bool {
 	info, err := r.sink.describe(ctx, r.client)
-	return err == nil && !info.Created.After(r.consumerCreated)
+	return err == nil && !info.Created.After(r.consumer.Created)
 }

@@ -95,10 +95,10 @@ func TestASlowReaderGetsMessagesOfEverySize(t *testing.T) {
 	feed := w.begin().Feed
 	ok(t, w.commit(make([]int, 300)...))
 	ok(t, w.commit(600<<10, 600<<10, 3<<20, 1))
-	for _, end := range []int64{12, 13, 50, 1000} {
+	for _, end := range []int64{12, 13, 50, 1000, 1 << 20} {
 		read := uint64(0)
 		ok(t, feed.ReadFeed(t.Context(), 2, end, func(_ int64, data []byte) error {
-			if read++; read == 9 {
+			if read++; read == 65 {
 				time.Sleep(100 * time.Millisecond) // lets all that was asked for pile up
 			}
 			if seq := must(event.Decode(data)).Seq; seq != read {
@@ -188,14 +188,14 @@ func TestAReadOutlastsItsConsumerButNotItsStream(t *testing.T) {
 func TestAReadFromAReplicaThatIsCutOffNeitherEndsEarlyNorWaitsInSilence(t *testing.T) {
 	slow(t)
 	t.Parallel()
-	for name, to := range map[string]int64{"a range": 100, "following": connector.Follow} {
+	for name, to := range map[string]int64{"a range": 1 << 20, "following": connector.Follow} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cluster := testbed.NATSCluster(t)
 			cfg := config(t, cluster)
 			w := newWriter(t, events, broker, cfg)
 			testbed.Eventually(t, "a term", func() bool { _, err := w.tryBegin(); return err == nil })
-			ok(t, w.commit(make([]int, 20)...))
+			ok(t, w.commit(make([]int, 100)...))
 
 			nodes, leader := strings.Split(cfg.URL, ","), cluster.Leader(cfg.Stream)
 			follower := (leader + 1) % len(nodes)
@@ -203,15 +203,15 @@ func TestAReadFromAReplicaThatIsCutOffNeitherEndsEarlyNorWaitsInSilence(t *testi
 			w.dest = events.open(t, cfg)
 			testbed.Eventually(t, "a term on the leader", func() bool { _, err := w.tryBegin(); return err == nil })
 			cfg.URL = nodes[follower]
-			feed := events.open(t, cfg).(*nats.Events)
 
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			elsewhere := errors.New("the server has put the consumer on another node")
 			err := elsewhere
 			for errors.Is(err, elsewhere) {
+				feed := events.open(t, cfg).(*nats.Events) // one that has just had a consumer would do without
 				err = feed.ReadFeed(ctx, 0, to, func(_ int64, data []byte) error {
-					if must(event.Decode(data)).Seq != 20 {
+					if must(event.Decode(data)).Seq != 100 {
 						return nil
 					} else if cluster.NewestConsumersNode(cfg.Stream) != follower {
 						return elsewhere

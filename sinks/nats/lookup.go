@@ -1,9 +1,11 @@
 package nats
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -33,23 +35,43 @@ type lookupAnswer struct {
 // get returns nil if there is no such message. It asks the leader, where the
 // client's own call would ask any replica of a stream that allows direct gets.
 func (s *sink) get(ctx context.Context, via *client, which lookup) (*stored, error) {
-	var answer lookupAnswer
+	messages, err := s.getEach(ctx, via, []lookup{which})
+	if err != nil {
+		return nil, err
+	}
+	return messages[0], nil
+}
+
+// getEach is like get for several lookups, in one round trip.
+func (s *sink) getEach(ctx context.Context, via *client, lookups []lookup) ([]*stored, error) {
+	answers := make([]lookupAnswer, len(lookups))
 	err := via.call(ctx, func(ctx context.Context, c *connection) error {
-		request, _ := json.Marshal(which) // numbers and text cannot fail
-		reply, err := c.nats.RequestWithContext(ctx, s.apiSubject("STREAM.MSG.GET"), request)
-		if err != nil {
-			return err
+		failures := make([]error, len(lookups))
+		var asking sync.WaitGroup
+		for i, which := range lookups {
+			asking.Go(func() { answers[i], failures[i] = s.ask(ctx, c, which) })
 		}
-		return json.Unmarshal(reply.Data, &answer)
+		asking.Wait()
+		return cmp.Or(failures...)
 	})
-	var m *stored
-	if err == nil {
-		m, err = answer.result() // outside the call, where an error would drop the connection
+	messages := make([]*stored, len(lookups))
+	for i := 0; i < len(answers) && err == nil; i++ {
+		messages[i], err = answers[i].result() // outside the call, where an error would drop the connection
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot read from %s: %w", s.names.title, err)
 	}
-	return m, nil
+	return messages, nil
+}
+
+func (s *sink) ask(ctx context.Context, c *connection, which lookup) (answer lookupAnswer, err error) {
+	request, _ := json.Marshal(which) // numbers and text cannot fail
+	reply, err := c.nats.RequestWithContext(ctx, s.apiSubject("STREAM.MSG.GET"), request)
+	if err != nil {
+		return answer, err
+	}
+	err = json.Unmarshal(reply.Data, &answer)
+	return answer, err
 }
 
 func (a *lookupAnswer) result() (m *stored, err error) {

@@ -92,7 +92,7 @@ func TestTheDocumentedPermissionsToReadAreTheLeast(t *testing.T) {
 		user, admin := restricted(t, nats.Config{}, rights, without)
 		w := newWriter(t, events, broker, admin)
 		w.begin()
-		ok(t, w.commit(make([]int, 30)...))
+		ok(t, w.commit(make([]int, 100)...)) // enough for a consumer
 
 		reader := events.open(t, user).(*nats.Events)
 		checked := reader.CheckRead(t.Context())

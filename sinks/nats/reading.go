@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -28,11 +27,13 @@ type reading struct {
 	dueBefore uint64
 	// follow waits for more, where the reading would end with the last message.
 	follow bool
+	// ration is set for a read of the feed.
+	ration *ration
 
 	// visitErr ends the reading.
 	visitErr error
-	// consumerCreated is when the last consumer was created, by the server's clock.
-	consumerCreated time.Time
+	// consumer is the last that was created, or nil.
+	consumer *jetstream.ConsumerInfo
 	// onlyConsumerFailed means that its connection was sound, as when it expires during a long visit.
 	onlyConsumerFailed bool
 }
@@ -54,24 +55,6 @@ func (r *reading) getNext(ctx context.Context) (*stored, error) {
 	return r.sink.get(ctx, r.client, lookup{Seq: r.next, NextOn: r.sink.names.wildcard()})
 }
 
-// readSingly reads up to count messages with a request for each, and reports whether nothing is left to do.
-func (r *reading) readSingly(ctx context.Context, count int) (done bool, err error) {
-	for ; count > 0 && !r.isOver(); count-- {
-		m, err := r.getNext(ctx)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return false, r.sink.missingError()
-		}
-		if err != nil {
-			return false, err
-		}
-		if m == nil {
-			return !r.follow, nil
-		}
-		r.take(m.Seq, m.Subject, m.Header, m.Data)
-	}
-	return r.isOver(), nil
-}
-
 // consume reads with one consumer. It returns nil if visit stops it.
 func (r *reading) consume(ctx context.Context) error {
 	consumer, err := r.createConsumer(ctx)
@@ -81,7 +64,7 @@ func (r *reading) consume(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot read %s: %w", r.sink.names.title, err)
 	}
-	r.consumerCreated = consumer.Created
+	r.consumer = consumer
 	err = r.pull(ctx, consumer)
 	if err == nil {
 		return nil
@@ -104,7 +87,7 @@ func (r *reading) createConsumer(ctx context.Context) (info *jetstream.ConsumerI
 			OptStartSeq:       r.next,
 			AckPolicy:         jetstream.AckNonePolicy,
 			MemoryStorage:     true,
-			InactiveThreshold: 2 * silenceTimeout,
+			InactiveThreshold: idleLimit,
 		})
 		if err != nil {
 			return err

@@ -48,7 +48,7 @@ func (s *sink) Scan(ctx context.Context, follow bool, visit func(connector.Messa
 		}
 
 		mayResume := errors.Is(err, errInterrupted) && fruitless < maxFruitlessScans
-		hasBegun := !r.consumerCreated.IsZero()
+		hasBegun := r.consumer != nil
 		outlastsOutage := follow && hasBegun && !errors.Is(err, connector.ErrRefused)
 		if !mayResume && !outlastsOutage {
 			return err
