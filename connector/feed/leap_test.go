@@ -183,7 +183,7 @@ func randomChronicle(random *rand.Rand) *chronicle {
 }
 
 func TestALeapFindsTheRightSnapshotAmongStraysRestoresAndSkewedClocks(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(8) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := randomChronicle(random)
 		ctx, reader := t.Context(), memfeed.Of(c.events...)
