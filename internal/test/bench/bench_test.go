@@ -42,7 +42,7 @@ func TestBenchmark(t *testing.T) {
 	switch {
 	case len(measures.chosen) == 0:
 		t.Skip("pass -measure all to run the benchmark")
-	case min(*rounds, *records, *items, *transaction) < 1 || *changeRate <= 0 || min(*window, *outageLength) <= 0:
+	case min(*rounds, *records, *items, *snapshots, *snapshotItems, *transaction) < 1 || *changeRate <= 0 || min(*window, *outageLength) <= 0:
 		t.Fatal("rounds, sizes, rates and durations must be positive")
 	case brokers.has("kafka") && os.Getenv("KAFKA_LIBS") == "":
 		t.Fatal(`set KAFKA_LIBS to the folder printed by "kafka.sh fetch", or pass -broker nats`)

@@ -215,7 +215,7 @@ func (r rig) routeResume(t *testing.T, results *table) {
 	s := r.newRouted(t)
 	s.sim.Populate(*items)
 	s.addRoute(t, "few", testbed.Env{"STREAMS": "first"})
-	s.fill(t, func() { changeSteadily(s.sim, 5**items) })
+	s.fill(t, func() { steadyChanges(s.sim)(5 * *items) })
 	for range (*rounds + 1) / 2 {
 		step(t, routeColumn, func(t *testing.T) {
 			began, shown, p := time.Now(), map[string]bool{}, testbed.StartBridge(t, s.env)
