@@ -24,6 +24,7 @@ func (s *sender) follow(ctx context.Context) error {
 		return err
 	}
 	s.report(s.awaitedMend())
+	lastTick := s.route.feed.now()
 	return s.route.feed.read(ctx, from, connector.Follow, reading{
 		take: func(e *feed.Stored) error {
 			s.feedWorks()
@@ -40,9 +41,9 @@ func (s *sender) follow(ctx context.Context) error {
 		tick: func(idle bool) {
 			s.feedWorks()
 			if idle {
-				readAt := time.Now().Add(-tickInterval / 2)
-				s.asOf = s.route.feed.vouchedFor(readAt, s.fold.Time())
+				s.asOf = s.route.feed.vouchedFor(lastTick, s.fold.Time())
 			}
+			lastTick = s.route.feed.now()
 			s.report(s.awaitedMend())
 			s.seekMend(ctx)
 		},

@@ -18,7 +18,7 @@ func (p *producer) CompleteAt(ctx context.Context, stored progress.Progress) (ti
 	if !at.Placed() || at.Partial || owesListing(at) {
 		return reached, nil
 	}
-	asked := time.Now()
+	asked := p.feed.now()
 	first, end, err := p.feed.Reader.Offsets(ctx)
 	if err != nil {
 		return time.Time{}, err
@@ -38,13 +38,30 @@ func (p *producer) CompleteAt(ctx context.Context, stored progress.Progress) (ti
 	return next.Time, nil
 }
 
-// vouchedFor returns up to when a route lacks nothing, if it had read the whole feed at
-// readAt. Unless this process knows the feed's own lag, a missing heartbeat shows that.
-func (f *Feed) vouchedFor(readAt, lastEvent time.Time) time.Time {
-	if f.Heartbeat == 0 || !f.writerStatus().CompleteAt.IsZero() {
-		return readAt
+// A moment is a time, and how far the feed itself had come by then.
+type moment struct {
+	at time.Time
+	// feedCompleteAt is zero unless this process knew the feed's own lag.
+	feedCompleteAt time.Time
+}
+
+func (f *Feed) now() moment {
+	return moment{at: time.Now(), feedCompleteAt: f.writerStatus().CompleteAt}
+}
+
+// vouchedFor returns up to when a route lacks nothing, if it has read all that the feed held
+// at a moment. That is never later than the feed itself, whose late changes the route will
+// lack in turn. It is zero if nothing is known.
+func (f *Feed) vouchedFor(read moment, lastEvent time.Time) time.Time {
+	switch {
+	case !read.feedCompleteAt.IsZero():
+		return earlier(read.at, read.feedCompleteAt)
+	case f.Heartbeat != 0:
+		return earlier(read.at, lastEvent.Add(f.Heartbeat))
+	case f.Writer != nil: // which has yet to reach Iggy or the feed
+		return time.Time{}
 	}
-	return earlier(readAt, lastEvent.Add(f.Heartbeat))
+	return read.at
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -85,11 +85,11 @@ func (h *Holder) look(ctx context.Context, probeErr error) (isOurTurn bool, err 
 		h.standBy(found)
 		h.monitor.Failed(connector.CauseSink, objection)
 	case !free:
+		if probeErr == nil {
+			h.measureLagIfDue(ctx, found) // first, or a new standby would claim no lag meanwhile
+		}
 		h.standBy(found)
 		h.monitor.Recovered(connector.CauseSink)
-		if probeErr == nil {
-			h.measureLagIfDue(ctx, found)
-		}
 	case probeErr != nil:
 		h.monitor.setRole(connector.Waiting, "")
 		h.monitor.Recovered(connector.CauseSink)

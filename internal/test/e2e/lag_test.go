@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,4 +104,69 @@ func TestRouteWithoutTheFeedsWriterCountsMissingHeartbeatsAsLag(t *testing.T) {
 	if strings.Contains(status, `"problem"`) {
 		t.Errorf("the lag should come from the silence alone: %s", status)
 	}
+}
+
+func TestLagOfAFeedPassesToTheRouteWhenTheFeedCatchesUp(t *testing.T) {
+	t.Parallel()
+	b := &natsBroker{t, testbed.NATS(t), 1}
+	r := newEmptySite(t, iggytest.Options{}).feeding(b)
+	r.env["BRIDGE_HEARTBEAT_INTERVAL"] = "0"
+	var asked atomic.Bool
+	answer := make(chan struct{})
+	slow := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		asked.Store(true)
+		select {
+		case <-answer:
+		case <-t.Context().Done():
+		}
+	})
+	r.withRouteTo(slow, b, "alerts", testbed.Env{"TIMEOUT": "10m"})
+	large := r.sim.CreateStream("large")
+	first := r.start(nil)
+	first.awaitRoute("alerts", "to be ready", routeIsReady)
+	first.stop()
+
+	b.limitMessages(50 << 10)
+	r.sim.PadStream(large, 100<<10)
+	happened := time.Now()
+	r.env["BRIDGE_LEASE"] = "1m"
+	first = r.start(nil)
+	first.awaitRoute("alerts", "to be ready", routeIsReady)
+	second := r.start(testbed.Env{"BRIDGE_INSTANCE": "second"})
+	second.awaitLagSince("alerts", connector.Standby, happened)
+	first.awaitTrouble(connector.CauseTooLarge, 3)
+
+	b.limitMessages(1 << 20)
+	first.awaitNoLag("nats")
+	second.awaitNoLag("nats")
+	testbed.Eventually(t, "the route to send the change", asked.Load)
+	for _, running := range []bridge{first, second} {
+		s := running.awaitRoute("alerts", "to have a lag", func(s connector.Status) bool { return !s.CompleteAt.IsZero() })
+		if s.CompleteAt.After(happened) {
+			t.Errorf("the %s bridge counts from %s after a change that is missing", s.Role, s.CompleteAt.Sub(happened))
+		}
+	}
+
+	close(answer)
+	first.awaitNoLag("alerts")
+	second.awaitNoLag("alerts")
+}
+
+func TestLagOfARouteGrowsWhileIggyWasNeverReached(t *testing.T) {
+	t.Parallel()
+	b := oneNATS(t)
+	r := newRig(t, b, iggytest.Options{})
+	r.env["BRIDGE_HEARTBEAT_INTERVAL"] = "0"
+	r.withWebhookRoute(b, "alerts", nil)
+	running := r.begin()
+	running.awaitRoute("alerts", "to be ready", routeIsReady)
+	running.stop()
+
+	answerAgain := r.intercept(iggytest.Busy)
+	running = r.start(nil)
+	running.awaitRoute("alerts", "to lag", func(s connector.Status) bool {
+		return !s.CompleteAt.IsZero() && time.Since(s.CompleteAt) > 3*time.Second
+	})
+	answerAgain()
+	running.awaitNoLag("alerts")
 }
