@@ -13,6 +13,7 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/internal/delivery"
+	"iggybridge/internal/base/delay"
 )
 
 // A producer is a route as the engine sees it. It holds what outlasts a term.
@@ -125,6 +126,10 @@ func (p *producer) oweResync(from *progress.Progress, reason event.Reason) {
 
 // Produce implements [delivery.Producer].
 func (p *producer) Produce(ctx context.Context, from progress.Progress, out *delivery.Queue) error {
+	mayHavePosted := from.Route.Time != 0
+	if mayHavePosted && p.cfg.Pace > 0 {
+		delay.Sleep(ctx, p.cfg.Pace, nil)
+	}
 	s := &sender{route: p, log: p.cfg.Logger, progress: from, out: out, began: time.Now()}
 	return s.run(ctx)
 }

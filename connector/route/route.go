@@ -49,6 +49,9 @@ type Config struct {
 	Start Start
 	// Digest is for people to read: each event is a line of an [entity.Digest].
 	Digest bool
+	// Pace is the least time between two posts, if the destination has one. A bridge that
+	// takes over waits that long, since it cannot know when the last one posted.
+	Pace time.Duration
 	// ExactlyOnce means that the destination stores events and checkpoint together.
 	ExactlyOnce bool
 

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"time"
 
 	"iggybridge/connector"
 	"iggybridge/connector/event"
@@ -29,6 +30,14 @@ const (
 
 // IsChat reports whether the format posts a line for each event. Its route should send a digest.
 func (f Format) IsChat() bool { return formats[f].chat != nil }
+
+// Pace returns the least time between two requests, which is zero but for chat.
+func (f Format) Pace() time.Duration {
+	if f.IsChat() {
+		return chatPace
+	}
+	return 0
+}
 
 const (
 	maxBatchEvents = 500

@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"iggybridge/connector"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
@@ -110,5 +112,29 @@ func TestAChatServicesRefusalHoldsTheRouteAndPointsAtItsURL(t *testing.T) {
 			channel.await(t, `"orders"`)
 			s.running.wantNoSecret()
 		})
+	}
+}
+
+func TestChatPostsAreASecondApartAcrossAHandover(t *testing.T) {
+	s := natsScene(t)
+	channel := s.hook("chat", toSlack)
+	postedAt := make(chan time.Time, 10)
+	channel.judgeBy(func([]byte) (int, string) {
+		postedAt <- time.Now()
+		return 0, ""
+	})
+	s.openFor("chat")
+	standby := s.start(testbed.Env{"BRIDGE_INSTANCE": "second"})
+	standby.awaitRoute("chat", "to stand by", func(s connector.Status) bool { return s.Role == connector.Standby })
+
+	s.sim.CreateStream("before")
+	channel.await(t, `"before"`)
+	s.sim.CreateStream("after")
+	s.running.stop()
+	channel.await(t, `"after"`)
+	first := <-postedAt
+	second := <-postedAt
+	if apart := second.Sub(first); apart < time.Second {
+		t.Errorf("the posts are %s apart", apart)
 	}
 }

@@ -26,6 +26,7 @@ func (v *Route) resolveWebhook(r *settings.Reader, scheme string) {
 	r.Ignore(r.Name(&v.To)+" is a webhook", &v.NATS.SubjectPrefix, &v.Retention)
 	format := webhook.Format(v.Format)
 	v.Config.Digest = format.IsChat()
+	v.Config.Pace = format.Pace()
 	if !r.Given(&v.Start) {
 		v.Config.Start.Latest = true
 	}
