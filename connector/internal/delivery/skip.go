@@ -50,7 +50,11 @@ func (d *skipDesk) hold(id string) {
 func (d *skipDesk) request() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.wanted, d.skipped = d.held, ""
+	d.wanted = d.held
+	// An earlier request may have yet to learn its outcome, so that stays unless the message is back.
+	if d.skipped == d.held {
+		d.skipped = ""
+	}
 	select {
 	case d.wake <- struct{}{}:
 	default:

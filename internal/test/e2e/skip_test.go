@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -181,5 +182,28 @@ func TestSkipPassesAnEventThatIsTooLargeForABroker(t *testing.T) {
 	events := awaitStream(t, "after", received)
 	if len(events) != 3 || events[1].Data.Reason != "skipped" {
 		t.Errorf("want a change, a gap and a change: %+v", events)
+	}
+}
+
+func TestOfSeveralSkipsAtOnceOneSaysThatItPassedTheEvent(t *testing.T) {
+	t.Parallel()
+	r, running, _ := startPicky(t, "poison")
+	r.sim.CreateStream("poison")
+	running.awaitHeldAt("streams.created")
+
+	var accepted atomic.Bool
+	var operators sync.WaitGroup
+	for range 2 {
+		operators.Go(func() {
+			for range 20 {
+				if code, _ := running.Post("/skip?route=alerts", adminToken); code == http.StatusAccepted {
+					accepted.Store(true)
+				}
+			}
+		})
+	}
+	operators.Wait()
+	if !accepted.Load() {
+		t.Error("the event was skipped, and every answer denies it")
 	}
 }
