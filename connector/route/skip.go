@@ -19,7 +19,8 @@ func (r *Route) Skip(ctx context.Context) (id string, err error) { return r.hold
 func (p *producer) InPlaceOf(skipped connector.Message) (connector.Message, bool) {
 	e, err := event.Decode(skipped.Body)
 	if err != nil || e.Kind() != event.KindEntity {
-		return connector.Message{}, false
+		// Lines show no numbers. To renumber them would repeat those of a snapshot, with the one that was skipped.
+		return connector.Message{}, p.cfg.Digest
 	}
 	group, _, _ := strings.Cut(strings.TrimPrefix(e.Type, event.EntityPrefix), ".")
 	notice := entity.Event{Gap: entity.NewSkip(e.ID, e.Subject, iggy.GroupNamed(group))}

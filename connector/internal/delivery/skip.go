@@ -14,7 +14,8 @@ import (
 // A Skipper is a [Producer] whose messages an operator may pass over.
 type Skipper interface {
 	// InPlaceOf returns the message that tells consumers of a skipped one, with
-	// the same number. It returns false if they are to hear nothing.
+	// the same number. It returns false if they are to hear nothing, and later messages are
+	// then made again with lower numbers. An empty message leaves the number unused instead.
 	InPlaceOf(skipped connector.Message) (connector.Message, bool)
 }
 

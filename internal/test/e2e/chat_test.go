@@ -138,3 +138,30 @@ func TestChatPostsAreASecondApartAcrossAHandover(t *testing.T) {
 		t.Errorf("the posts are %s apart", apart)
 	}
 }
+
+func TestSkipOfAGapAmongTheLinesOfASnapshotGoesOnWithTheNextLine(t *testing.T) {
+	s := natsScene(t)
+	s.env["BRIDGE_LEASE"] = "1m" // so that the held route keeps it
+	channel := s.hook("chat", toSlack)
+	channel.judgeBy(func(body []byte) (int, string) {
+		if text := string(body); strings.Contains(text, "poison") || strings.Contains(text, "skipped") {
+			return http.StatusBadRequest, ""
+		}
+		return 0, ""
+	})
+	s.openFor("chat")
+	s.lose(func() {
+		for _, name := range []string{"before", "poison", "after"} {
+			s.sim.CreateStream(name)
+		}
+	}, func() { s.sim.CreateUser("bob") })
+
+	s.awaitHeld("chat", "streams.created")
+	s.running.skip("chat", 0)
+	s.awaitHeld("chat", "-skipped")
+	s.running.skip("chat", 0)
+	channel.await(t, `"after"`)
+	if text := channel.text(); strings.Count(text, `"before"`) != 1 {
+		t.Errorf("a line was repeated in:\n%s", text)
+	}
+}
