@@ -94,6 +94,19 @@ func (in *inspector) fit(written, values shape, r relation) {
 	}
 }
 
+// useNumbers notes that the numbers in written have a use, since they are ordered or reckoned with values.
+// A list can hold them beside texts that are compared with something else.
+func (in *inspector) useNumbers(written, values shape) {
+	if !values.mayBe(numberClass) {
+		return
+	}
+	for _, w := range written {
+		if w.literal != 0 && w.class == numberClass {
+			in.fitting[w.literal] = true
+		}
+	}
+}
+
 func (f *form) admits(written *form, r relation) bool {
 	if f.class != written.class {
 		return f.class == anyClass

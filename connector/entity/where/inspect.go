@@ -251,6 +251,8 @@ func (in *inspector) checkCall(e ast.Expr, function string, inputs []ast.Expr, a
 		if !args[0].sharesClass(args[1]) {
 			in.refuse(e, wrongType, "this always fails on %s and %s%s", args[0], args[1], conversionHint(args[0], args[1]))
 		}
+		in.useNumbers(args[0], args[1])
+		in.useNumbers(args[1], args[0])
 	case overloads.StartsWith, overloads.EndsWith, overloads.Contains, overloads.Matches:
 		in.expect(inputs[0], args[0], textClass)
 		in.expect(inputs[1], args[1], textClass)

@@ -115,6 +115,7 @@ var sound = []string{
 	`"%s/%d".format([group, actor.user_id]) == "users/4" && [group, action].join("-").replace("-", "+") == "users+updated"`,
 	`[?granted[?0].topic, "a"] == ["a"] && [].all(x, x.y == 1) && -actor.user_id * 2 < 0`,
 	`after.flag || exact`,
+	`[["users", 5], ["topics", 100]].exists(rule, group == rule[0] && op > rule[1])`,
 }
 
 func TestAFilterThatCannotWorkIsRefused(t *testing.T) {
