@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"iggybridge/connector"
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
@@ -110,5 +112,56 @@ func TestAChatServicesRefusalHoldsTheRouteAndPointsAtItsURL(t *testing.T) {
 			channel.await(t, `"orders"`)
 			s.running.wantNoSecret()
 		})
+	}
+}
+
+func TestChatPostsAreASecondApartAcrossAHandover(t *testing.T) {
+	s := natsScene(t)
+	channel := s.hook("chat", toSlack)
+	postedAt := make(chan time.Time, 10)
+	channel.judgeBy(func([]byte) (int, string) {
+		postedAt <- time.Now()
+		return 0, ""
+	})
+	s.openFor("chat")
+	standby := s.start(testbed.Env{"BRIDGE_INSTANCE": "second"})
+	standby.awaitRoute("chat", "to stand by", func(s connector.Status) bool { return s.Role == connector.Standby })
+
+	s.sim.CreateStream("before")
+	channel.await(t, `"before"`)
+	s.sim.CreateStream("after")
+	s.running.stop()
+	channel.await(t, `"after"`)
+	first := <-postedAt
+	second := <-postedAt
+	if apart := second.Sub(first); apart < time.Second {
+		t.Errorf("the posts are %s apart", apart)
+	}
+}
+
+func TestSkipOfAGapAmongTheLinesOfASnapshotGoesOnWithTheNextLine(t *testing.T) {
+	s := natsScene(t)
+	s.env["BRIDGE_LEASE"] = "1m" // so that the held route keeps it
+	channel := s.hook("chat", toSlack)
+	channel.judgeBy(func(body []byte) (int, string) {
+		if text := string(body); strings.Contains(text, "poison") || strings.Contains(text, "skipped") {
+			return http.StatusBadRequest, ""
+		}
+		return 0, ""
+	})
+	s.openFor("chat")
+	s.lose(func() {
+		for _, name := range []string{"before", "poison", "after"} {
+			s.sim.CreateStream(name)
+		}
+	}, func() { s.sim.CreateUser("bob") })
+
+	s.awaitHeld("chat", "streams.created")
+	s.running.skip("chat", 0)
+	s.awaitHeld("chat", "-skipped")
+	s.running.skip("chat", 0)
+	channel.await(t, `"after"`)
+	if text := channel.text(); strings.Count(text, `"before"`) != 1 {
+		t.Errorf("a line was repeated in:\n%s", text)
 	}
 }
