@@ -19,9 +19,11 @@ type relation struct {
 	holds func(value, written string) bool
 	// never is its denial, as in a message.
 	never string
+	// fromStart means that the value must begin as the text does.
+	fromStart bool
 }
 
-var equality = relation{func(value, written string) bool { return value == written }, "is never"}
+var equality = relation{holds: func(value, written string) bool { return value == written }, never: "is never", fromStart: true}
 
 // equate checks that two values can be equal. Wanted means that the filter looks for that, rather than leaves it out.
 func (in *inspector) equate(e ast.Expr, a, b shape, wanted bool) {
@@ -61,20 +63,22 @@ func (in *inspector) matchLiterals(a, b shape, wanted bool) {
 func (in *inspector) search(function string, subject, argument shape) {
 	switch function {
 	case overloads.StartsWith:
-		in.fit(argument, subject, relation{strings.HasPrefix, "never starts with"})
+		in.fit(argument, subject, relation{holds: strings.HasPrefix, never: "never starts with", fromStart: true})
 	case overloads.EndsWith:
-		in.fit(argument, subject, relation{strings.HasSuffix, "never ends with"})
+		in.fit(argument, subject, relation{holds: strings.HasSuffix, never: "never ends with"})
 	case overloads.Contains:
-		in.fit(argument, subject, relation{strings.Contains, "never contains"})
-		in.fit(subject, argument, relation{func(value, written string) bool { return strings.Contains(written, value) }, "is never a part of"})
+		in.fit(argument, subject, relation{holds: strings.Contains, never: "never contains"})
+		isPart := func(value, written string) bool { return strings.Contains(written, value) }
+		in.fit(subject, argument, relation{holds: isPart, never: "is never a part of"})
 	case overloads.Matches:
 		if len(subject) > 2 || len(argument) > 1 { // too slow to try
 			return
 		}
-		in.fit(argument, subject, relation{func(value, written string) bool {
+		matches := func(value, written string) bool {
 			p, compiled := in.patterns[written]
 			return !compiled || p.MatchString(value)
-		}, "never matches"})
+		}
+		in.fit(argument, subject, relation{holds: matches, never: "never matches"})
 	}
 }
 
@@ -111,6 +115,9 @@ func (f *form) admits(written *form, r relation) bool {
 	if f.class != written.class {
 		return f.class == anyClass
 	}
+	if f.isPointer && r.fromStart {
+		return written.texts[0] == "" || written.texts[0][0] == '/'
+	}
 	return f.texts == nil || slices.ContainsFunc(f.texts, func(value string) bool { return r.holds(value, written.texts[0]) })
 }
 
@@ -118,6 +125,7 @@ func (in *inspector) misfit(written *form, values shape, r relation) mistake {
 	if written.class != textClass || !values.mayBe(textClass) {
 		return mistakeAt(in.tree, written.literal, wrongType, "this is %s, and is compared with %s%s", written.class, values, conversionHint(shape{written}, values))
 	}
+	text := written.texts[0]
 	name := "the value"
 	var known []string
 	for _, v := range slices.Backward(values) {
@@ -125,8 +133,11 @@ func (in *inspector) misfit(written *form, values shape, r relation) mistake {
 			name = v.name
 		}
 		known = append(known, v.texts...)
+		if v.isPointer {
+			name = "a change's path"
+			known = append(known, "/"+strings.ReplaceAll(text, ".", "/"))
+		}
 	}
-	text := written.texts[0]
 	return mistakeAt(in.tree, written.literal, unknownValue, "%s %s %.64q: the nearest value is %q", name, r.never, text, nearest(text, known))
 }
 

@@ -42,6 +42,8 @@ var unsound = [][2]string{
 	{`action == (exact ? "deleted" : "create")`, `"created"`},
 	{`(exact ? action : cause) == "delete"`, `"deleted"`},
 	{`exact ? action == "delete" : false`, `"deleted"`},
+	{`changes.exists(c, c.path == "status")`, `path is never "status": the nearest value is "/status"`},
+	{`changes.exists(c, c.path.startsWith("permissions.global"))`, `"/permissions/global"`},
 	{`action == cause`, `no value in common`},
 	{`record.kind == "user_create"`, `"user_created"`},
 	{`granted.exists(g, g.permission == "manage_user")`, `"manage_users"`},

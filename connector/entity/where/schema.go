@@ -50,7 +50,7 @@ func changeFields(blank ...string) map[string]shape {
 		"op":     anyNumber, "exact": anyBool, "summary": anyText,
 		"before": item, "after": item, "record": item,
 		"granted": grants, "revoked": grants,
-		"changes": listOf(closedMap("a change", map[string]shape{"path": anyText, "from": anything, "to": anything})),
+		"changes": listOf(closedMap("a change", map[string]shape{"path": pointer, "from": anything, "to": anything})),
 		"removed": closedMap("removed", counts),
 		"actor":   closedMap("actor", map[string]shape{"user_id": anyNumber, "username": {username}}),
 		"names": closedMap("names", map[string]shape{

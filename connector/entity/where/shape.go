@@ -38,6 +38,8 @@ type form struct {
 	literal int64
 	// texts, if set, are the only values that a string can have.
 	texts []string
+	// isPointer marks a JSON Pointer, which begins with a slash.
+	isPointer bool
 	// owners gives the group without which a feed never has one of those texts.
 	owners map[string]iggy.Groups
 
@@ -55,6 +57,7 @@ var (
 	anyBool   = shape{{class: boolClass}}
 	anyNumber = shape{{class: numberClass}}
 	anyText   = shape{{class: textClass}}
+	pointer   = shape{{class: textClass, isPointer: true}}
 )
 
 // maxForms keeps the inspection quick. Of a value with more, nothing is assumed.
