@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
@@ -215,7 +216,13 @@ func (s *site) produce(topic, key string, values ...string) {
 // id. It aborts all but the last, which it leaves open.
 func (s *site) abandon(topic, key string, transactions int) {
 	s.t.Helper()
-	client := s.Client(kgo.TransactionalID("iggybridge."+s.cfg.Topic), kgo.ProducerLinger(0), kgo.ConcurrentTransactionsBackoff(time.Millisecond))
+	client := s.Client(
+		kgo.TransactionalID("iggybridge."+s.cfg.Topic),
+		kgo.ProducerLinger(0),
+		kgo.ConcurrentTransactionsBackoff(time.Millisecond),
+		// Like the sink, it keeps one epoch. With a new one for each transaction, this client now and then sends a wrong sequence.
+		kgo.MaxVersions(kversion.V3_7_0()),
+	)
 	for i := range transactions {
 		if i > 0 {
 			must(s.t, client.EndTransaction(s.t.Context(), kgo.TryAbort))
