@@ -239,5 +239,7 @@ func TestRunbookTriesAnAlert(t *testing.T) {
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(receiver.Close)
 	p.settings = p.settings.With(env{"BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": receiver.URL})
+	delete(p.settings, "BRIDGE_NATS_URL") // it needs no broker
+	delete(p.settings, "BRIDGE_SINKS")
 	p.step(0, "took the test event", "HTTP 200")
 }

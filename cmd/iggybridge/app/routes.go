@@ -53,7 +53,10 @@ func (s *setup) addRoutes() {
 		if !ok {
 			continue
 		}
-		if free := s.claimForRoute(r); free {
+		switch {
+		case s.needsWebhookAlone(r):
+			s.addWebhookAlone(r)
+		case s.claimForRoute(r):
 			s.addRoute(r)
 		}
 	}
@@ -80,10 +83,12 @@ func (s *setup) readRoute(name string) (routeChoice, bool) {
 	complete := s.reader.Require(r.config, "the route "+name)
 	r.config.FillDefaults(name, s.config.Cluster)
 
-	var hasFeed bool
-	r.from, hasFeed = s.chooseFeed(r)
-	if valid && hasFeed {
-		s.refuseMissingGroups(r)
+	hasFeed := true
+	if !s.needsWebhookAlone(r) {
+		r.from, hasFeed = s.chooseFeed(r)
+		if valid && hasFeed {
+			s.refuseMissingGroups(r)
+		}
 	}
 	ok := valid && complete && hasFeed
 	if r.config.Webhook != nil {
@@ -142,6 +147,17 @@ func (s *setup) requireSettings(r routeChoice, variable any, choice sinkChoice) 
 	s.reader.Fail(variable, "it is %s, whose settings are missing", choice.name)
 	s.reader.Require(choice.section.values, "the route "+r.name)
 	return false
+}
+
+func (s *setup) needsWebhookAlone(r routeChoice) bool {
+	return s.needs.noFeed && r.config.Webhook != nil
+}
+
+// addWebhookAlone adds an output that cannot run.
+func (s *setup) addWebhookAlone(r routeChoice) {
+	if sink := s.openRouteSink(r, s.routeInstance(r)); sink != nil {
+		s.outputs = append(s.outputs, s.newOutput(r.name, sink))
+	}
 }
 
 // addRoute adds nothing after a mistake in the settings.

@@ -21,6 +21,8 @@ import (
 type needs struct {
 	// noIggy leaves Iggy's variables unread.
 	noIggy bool
+	// noFeed opens a route's webhook alone, with no feed to read and no checkpoint.
+	noFeed bool
 	// only names the one output that is wanted. It may be a kind that BRIDGE_SINKS lacks.
 	only string
 	// reportsWarnings keeps the settings' warnings out of the log.

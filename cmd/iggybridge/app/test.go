@@ -16,7 +16,7 @@ func (p Program) testCommand() *cobra.Command {
 		Short: "Send a test event to a route's webhook",
 		Long: "Send one sample event, marked as a test, through a webhook's format, body, headers and\n" +
 			"signature, and print the answer. It exits with 1 if that is a refusal. It needs no running\n" +
-			"bridge and no Iggy settings, and moves no checkpoint. The route's filters do not apply.",
+			"bridge, no Iggy and no broker, and moves no checkpoint. The route's filters do not apply.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: p.completeSink,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -31,7 +31,7 @@ func (p Program) test(ctx context.Context, name string) error {
 	if name == "" {
 		return errNoWebhook
 	}
-	s, err := p.load(needs{noIggy: true, only: name})
+	s, err := p.load(needs{noIggy: true, noFeed: true, only: name})
 	if err != nil {
 		return err
 	}
