@@ -16,6 +16,7 @@ type replay struct {
 
 	// reached is the last point that the feed has shown.
 	reached Point
+	lastOp  lastOp
 	// lastExact has, for each group that is lost, the last point at which it was exact.
 	lastExact map[iggy.Groups]Point
 	// drifted holds the lost groups that changes may have altered since that point.
@@ -50,7 +51,13 @@ func (r *replay) apply(e *feed.Stored, emit func(*entity.Event) error) error {
 	}
 	newlyLost := r.fold.Lost() &^ alreadyLost
 	for group := range newlyLost.Each() {
-		r.lastExact[group] = r.reached
+		r.lastExact[group] = r.lastWhole(group)
+	}
+	switch {
+	case kind == event.KindChange:
+		r.lastOp.add(e, r.fold.Op(), r.fold.State())
+	case kind == event.KindHeartbeat, rebased:
+		r.lastOp = lastOp{}
 	}
 	if kind == event.KindChange && e.Subject != "" {
 		r.drifted |= r.fold.Lost()
@@ -93,11 +100,29 @@ func (r *replay) exactAt(groups iggy.Groups) Point {
 	return earliest
 }
 
+// lastWhole returns the last point at which no op had left some groups unfinished.
+func (r *replay) lastWhole(groups iggy.Groups) Point {
+	if r.lastOp.unfinished().Has(groups) {
+		return justBefore(r.lastOp.Point)
+	}
+	return r.reached
+}
+
+// exactBeforeLoss is like exactAt, were a loss to come next.
+func (r *replay) exactBeforeLoss(groups iggy.Groups) Point {
+	exact := r.exactAt(groups)
+	whole := r.lastWhole(groups &^ r.fold.Lost())
+	if whole.Op < exact.Op {
+		return whole
+	}
+	return exact
+}
+
 // settledAt returns the groups that were exact up to a moment, and whose state is still that of then.
 func (r *replay) settledAt(at Moment) iggy.Groups {
 	var settled iggy.Groups
 	for group := range iggy.Known.Each() {
-		if !r.drifted.Has(group) && at.reachedBy(r.exactAt(group)) {
+		if !r.drifted.Has(group) && at.reachedBy(r.exactBeforeLoss(group)) {
 			settled |= group
 		}
 	}

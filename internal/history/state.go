@@ -92,12 +92,16 @@ func stateOf(r *replay, at Moment, needed iggy.Groups, firstAfter *feed.Stored) 
 	s := &State{At: at, Known: r.exactAt(needed), items: r.fold.State().Clone()}
 	carried := r.fold.Groups()
 	settled := r.settledAt(at)
+	knownBeforeLoss := r.exactBeforeLoss(needed)
 	lost := r.fold.Lost()
 	if firstAfter != nil {
 		lost = r.lostBefore(firstAfter)
 	}
 	s.Lost = carried & lost &^ settled
 	s.Groups = carried &^ s.Lost
+	if s.Lost.Has(needed) {
+		s.Known = knownBeforeLoss
+	}
 
 	unshown := iggy.Known &^ s.Groups
 	for group := range unshown.Each() {
