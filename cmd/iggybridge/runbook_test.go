@@ -185,8 +185,8 @@ func TestRunbookSendsExactlyTheLastHour(t *testing.T) {
 	p.step(0, "the checkpoint wins")
 }
 
-func TestRunbookMovesToKafkaWithNoGap(t *testing.T) {
-	p := follow(t, "Move from NATS to Kafka with no gap", iggytest.Options{})
+func TestRunbookMovesTheFeedInOneStepWithNoGap(t *testing.T) {
+	p := follow(t, "Move the feed in one step", iggytest.Options{})
 	bridge, old, began := startReady(t, p.settings), p.natsFeed(), p.sim.HeadOp()
 	p.sim.Churn(20)
 	awaitFeed(t, p.sim, old)
@@ -232,4 +232,12 @@ func TestRunbookPassesTheEventThatHoldsARoute(t *testing.T) {
 	p.step(0, "route alerts skips event ")
 	bridge.AwaitReady()
 	testbed.Eventually(t, "the gap to arrive", toldOfSkip.Load)
+}
+
+func TestRunbookTriesAnAlert(t *testing.T) {
+	p := follow(t, "Try an alert", iggytest.Options{})
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(receiver.Close)
+	p.settings = p.settings.With(env{"BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": receiver.URL})
+	p.step(0, "took the test event", "HTTP 200")
 }

@@ -16,6 +16,7 @@ import (
 	"iggybridge/connector"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
+	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/delivery"
 )
 
@@ -50,6 +51,12 @@ type Config struct {
 	Digest bool
 	// ExactlyOnce means that the destination stores events and checkpoint together.
 	ExactlyOnce bool
+
+	// CheckGroups, if set, returns why the route cannot work on a feed of these groups. The route then waits for others.
+	CheckGroups func(carried iggy.Groups) error
+	// Earlier, if set, is asked before a route starts as a new one. If it may have run on another
+	// feed, it sends a gap, and goes on as close after that progress, if known, as this feed allows.
+	Earlier func(context.Context) (_ progress.Route, mayHaveRun bool)
 }
 
 // selection returns the progress of a route that has done nothing.

@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
-	"iggybridge/connector/iggy"
 	"iggybridge/connector/route"
 	"iggybridge/internal/base/human"
 	"iggybridge/internal/settings"
@@ -20,7 +18,7 @@ type Route struct {
 	To      settings.Secret `required:"true" desc:"Where the route sends: nats, kafka, stdout, another sink, or a webhook's https:// or http:// URL."`
 	From    string          `desc:"The feed that it reads. By default the first of nats and kafka in BRIDGE_SINKS."`
 	Streams string          `desc:"A comma list of stream names, with * for any text. Only those streams and what they hold are sent. By default everything is."`
-	Groups  groups          `default:"all" desc:"A comma list of the groups to send; resource and activity stand for their groups, and parents are not added."`
+	Groups  routeGroups     `default:"all" desc:"A comma list of the groups to send; resource and activity stand for their groups, and parents are not added."`
 	Where   expression      `verbatim:"true" desc:"A CEL expression that an event must match."`
 	Start   routeStart      `desc:"Where to start when there is no checkpoint: current, latest, earliest, a time, or a duration back such as 1h. By default latest for a webhook, otherwise current."`
 
@@ -42,25 +40,9 @@ type Route struct {
 	Webhook *webhook.Config `ignored:"true"`
 }
 
-// Requests holds the variables that only a route to a webhook uses. It is
-// exported because envconfig skips an embedded type that is not.
-type Requests struct {
-	Format        string          `default:"cloudevents" oneof:"cloudevents,batch,slack" desc:"What a webhook is sent: cloudevents, batch or slack."`
-	Secret        settings.Secret `desc:"A comma list of whsec_ secrets, with which a webhook's requests are signed."`
-	Authorization settings.Secret `desc:"The whole value of the Authorization header of a webhook's requests."`
-	Timeout       time.Duration   `default:"15s" min:"1ms" desc:"How long to wait for a webhook's answer."`
-	TLS           settings.TLS
-}
-
 // Resolve implements [settings.Resolver].
 func (v *Route) Resolve(r *settings.Reader) {
-	scope := entity.Scope{Streams: entity.ParseStreams(v.Streams), Groups: iggy.Groups(v.Groups)}
-	if scope.Carried() == 0 {
-		r.Fail(&v.Groups, "it has none of the groups that streams hold, although %s is set: nothing would be sent", r.Name(&v.Streams))
-	}
-	if v.Streams != "" && scope.Streams == nil {
-		r.Fail(&v.Streams, "it names no stream: unset it to send everything")
-	}
+	scope := v.resolveScope(r)
 	v.Config = route.Config{Scope: scope, Where: v.Where.filter, Start: v.Start.start}
 
 	to, _ := settings.ReadTrimmed(v.To) // a file that cannot be read has been reported
@@ -73,36 +55,18 @@ func (v *Route) Resolve(r *settings.Reader) {
 	r.Ignore(r.Name(&v.To)+" is not a webhook", &v.Requests)
 }
 
-func (v *Route) resolveWebhook(r *settings.Reader, scheme string) {
-	r.Ignore(r.Name(&v.To)+" is a webhook", &v.NATS.SubjectPrefix, &v.Retention)
-	format := webhook.Format(v.Format)
-	v.Config.Digest = format == webhook.Slack
-	if !r.Given(&v.Start) {
-		v.Config.Start.Latest = true
-	}
-	v.Webhook = &webhook.Config{
-		Endpoint: v.readEndpoint,
-		Format:   format,
-		Timeout:  v.Timeout,
-		TLS:      v.TLS.Config(r, &v.To, webSchemes[scheme]),
-	}
-}
-
-func (v *Route) readEndpoint() (webhook.Endpoint, error) {
-	url, urlErr := settings.ReadTrimmed(v.To)
-	secrets, secretsErr := settings.ReadTrimmed(v.Secret)
-	authorization, authorizationErr := settings.ReadTrimmed(v.Authorization)
-	endpoint := webhook.Endpoint{URL: url, Secrets: human.SplitList(secrets), Authorization: authorization}
-	return endpoint, cmp.Or(urlErr, secretsErr, authorizationErr)
-}
-
 // FillDefaults names the route's stream, subjects and topic after it, where no variable does.
+// It also tells a webhook the names that it shows.
 func (v *Route) FillDefaults(name string, cluster settings.Cluster) {
 	upper := cluster.Into("IGGY_ROUTE_", "_") + strings.ToUpper(name)
 	dotted := cluster.Into("iggy.route.", ".") + name
 	v.NATS.Stream = cmp.Or(v.NATS.Stream, upper)
 	v.NATS.SubjectPrefix = cmp.Or(v.NATS.SubjectPrefix, dotted)
 	v.Kafka.Topic = cmp.Or(v.Kafka.Topic, dotted)
+	if v.Webhook != nil {
+		v.Webhook.Route = name
+		v.Webhook.Cluster = string(cluster)
+	}
 }
 
 type expression struct{ filter *where.Filter }
