@@ -46,7 +46,7 @@ func TestHistoryIsReadFromEitherBrokerWithIggyAndTheBridgeDown(t *testing.T) {
 			mustHold(t, finish(t, 0, feed, "show", "the shop", "--op", then), "└─ topic \"orders\"\n   └─ partitions: 3\n")
 			mustHold(t, finish(t, 0, feed, "show", "the shop", "--op", then, "--all"), "message_expiry=never")
 			mustHold(t, finish(t, 0, feed, "access", "the shop", "orders", "--op", then, "--json"),
-				`"username":"ann","can":["read_stream","read_topic","poll_messages"],"via":["streams.`)
+				`"username":"ann","stream":"the shop","can":["read_stream","read_topic","poll_messages"],"via":["streams.`)
 			mustHold(t, finish(t, 1, feed, "access", "the shoe", "--op", then), `nearest names are "the shop"`)
 			mustHold(t, finish(t, 1, feed, "show", "--at", "1h"), "before the feed's oldest snapshot: the nearest moment")
 		})
@@ -58,7 +58,10 @@ func TestAQuestionThatMakesNoSenseExitsWith2(t *testing.T) {
 	feed := env{"BRIDGE_NATS_URL": "nats://" + testbed.FreeAddr(t)}
 	mustHold(t, finish(t, 2, feed, "show", "--at", "tuesday"), "--at is wrong")
 	mustHold(t, finish(t, 2, feed, "log", "--where", "action =="), "--where is wrong at 1:")
-	mustHold(t, finish(t, 2, feed, "access"), "the usage is")
+	mustHold(t, finish(t, 2, feed, "access", "a", "b", "c"), "the usage is")
+	mustHold(t, finish(t, 2, feed, "access", ""), "a name is empty")
+	mustHold(t, finish(t, 2, feed, "diff"), "--since is required")
+	mustHold(t, finish(t, 2, feed, "log", "--csv", "--json"), "choose one")
 	mustHold(t, finish(t, 2, env{"BRIDGE_SINKS": "stdout"}, "log"), "there is no such feed")
 }
 

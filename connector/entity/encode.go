@@ -105,7 +105,9 @@ func (w *jsonWriter) number(name string, n uint64) {
 func (w *jsonWriter) text(name, text string) {
 	if text != "" {
 		w.name(name)
+		start := len(*w)
 		*w = rawjson.AppendText(*w, text)
+		*w = append((*w)[:start], rawjson.Visible((*w)[start:])...)
 	}
 }
 
@@ -146,7 +148,7 @@ func (w *jsonWriter) changes(differences []Difference) {
 
 func marshal[T *Gap | *Synced | []Grant | []string | map[string]int](value T) []byte {
 	data, _ := json.Marshal(value) // strings and numbers cannot fail
-	return data
+	return rawjson.Visible(data)
 }
 
 func nilToNull(value []byte) []byte {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"iggybridge/connector"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A Worker is a pipeline or a route.
@@ -112,9 +113,8 @@ func (b Bridge) serveReady(w http.ResponseWriter, _ *http.Request) {
 
 func (b Bridge) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(b.Status()) // it fails only if the client has gone
+	body, _ := json.MarshalIndent(b.Status(), "", "  ") // none of its types can fail
+	_, _ = w.Write(append(rawjson.Visible(body), '\n')) // it fails only if the client has gone
 }
 
 func reply(w http.ResponseWriter, code int, lines ...string) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,32 +25,34 @@ func (c *console) apiHandler(question history.Question, keys ...string) http.Han
 			signInFirst.writeText(w)
 			return
 		}
-		words, err := readWords(r.URL.RawQuery, keys)
+		words, format, err := readWords(r.URL.RawQuery, keys)
 		if err != nil {
 			problemOf(err).writeText(w)
 			return
 		}
-		answer, err := question(words, time.Now())
+		answer, err := question(words, time.Now().UTC())
 		if err != nil {
 			problemOf(err).writeText(w)
 			return
 		}
-		c.writeAnswer(r.Context(), w, words, answer)
+		c.writeAnswer(r.Context(), w, words, format, answer)
 	})
 }
 
-func (c *console) writeAnswer(ctx context.Context, w http.ResponseWriter, words history.Words, answer history.Answer) {
-	const asJSON = true
+func (c *console) writeAnswer(ctx context.Context, w http.ResponseWriter, words history.Words, format history.Format, answer history.Answer) {
 	turns := c.folds
 	if words.Follow {
 		turns = c.follows
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
+	if format == history.CSV {
+		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+	}
 	w.Header().Set("Trailer", noteHeader)
 	out := &lineWriter{response: w, flushEach: words.Follow}
 	err := c.query(ctx, turns, func(ctx context.Context, f history.Feed) error {
 		f.Note = func(text string) { w.Header().Add(noteHeader, strconv.QuoteToASCII(text)) }
-		return answer(ctx, f, out, asJSON)
+		return answer(ctx, f, out, format)
 	})
 
 	followTimeIsUp := words.Follow && errors.Is(err, errTooSlow)
@@ -62,38 +65,63 @@ func (c *console) writeAnswer(ctx context.Context, w http.ResponseWriter, words 
 	problemOf(err).writeText(w)
 }
 
-func readWords(rawQuery string, keys []string) (history.Words, error) {
+func readWords(rawQuery string, keys []string) (words history.Words, format history.Format, err error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
-		return history.Words{}, &history.WordError{Name: "the query", Problem: "is not URL-encoded"}
+		return words, format, &history.WordError{Name: "the query", Problem: "is not URL-encoded"}
 	}
 	for key := range query {
 		if !slices.Contains(keys, key) && key != "json" {
-			return history.Words{}, &history.WordError{
+			return words, format, &history.WordError{
 				Name:    fmt.Sprintf("%.40q", key),
 				Problem: "is not a query key here: use " + strings.Join(keys, ", "),
 			}
 		}
 	}
-	words := history.Words{
+	if query.Has("user") && query.Get("user") == "" {
+		return words, format, &history.WordError{Name: "user", Problem: "is empty: leave it out to ask about everyone"}
+	}
+	words = history.Words{
 		Stream:  query.Get("stream"),
 		Topic:   query.Get("topic"),
-		At:      query.Get("at"),
+		User:    query.Get("user"),
+		At:      readTime(query, "at"),
 		Op:      query.Get("op"),
-		Since:   query.Get("since"),
-		Until:   query.Get("until"),
+		Since:   readTime(query, "since"),
+		Until:   readTime(query, "until"),
 		Where:   query.Get("where"),
 		Streams: strings.Join(query["streams"], ","),
 		Groups:  strings.Join(query["groups"], ","),
-		Follow:  query.Has("follow"), // as with a flag, the key alone means true
 	}
-	if value := query.Get("follow"); value != "" {
-		words.Follow, err = strconv.ParseBool(value)
-		if err != nil {
-			return history.Words{}, &history.WordError{Name: "follow", Problem: "is neither true nor false"}
-		}
+	words.Follow, err = readSwitch(query, "follow")
+	if err != nil {
+		return words, format, err
 	}
-	return words, nil
+	asCSV, err := readSwitch(query, "csv")
+	if asCSV {
+		return words, history.CSV, err
+	}
+	return words, history.JSON, err
+}
+
+// lostPlus finds the offset of a time that was pasted into a URL, where a plus stands for a space.
+var lostPlus = regexp.MustCompile(`(T[\d:.]+) (\d\d:\d\d)$`)
+
+func readTime(query url.Values, key string) string {
+	return lostPlus.ReplaceAllString(query.Get(key), "$1+$2")
+}
+
+// readSwitch takes the key alone for true, as with a flag.
+func readSwitch(query url.Values, key string) (bool, error) {
+	value := query.Get(key)
+	if value == "" {
+		return query.Has(key), nil
+	}
+	on, err := strconv.ParseBool(value)
+	if err != nil {
+		return false, &history.WordError{Name: key, Problem: "is neither true nor false"}
+	}
+	return on, nil
 }
 
 // A lineWriter writes the body of an answer, and remembers whether it has begun.

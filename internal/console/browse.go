@@ -38,10 +38,10 @@ type accessRow struct {
 }
 
 func (c *console) browse(ctx context.Context, here address) (*browsePage, error) {
-	now := time.Now().Truncate(time.Second)
+	now := time.Now().UTC()
 	page := &browsePage{
 		Rest:      here.without("at", "op").encodedQuery(),
-		Shortcuts: momentShortcuts(here, now),
+		Shortcuts: momentShortcuts(here, now.Truncate(time.Second)),
 	}
 	words := history.Words{At: here.Get("at"), Op: here.Get("op")}
 	var err error
@@ -136,21 +136,13 @@ func (f filler) followTrail() (e history.Entity, created time.Time, err error) {
 			return e, created, err
 		}
 		trail = append(trail, f.linkTo(e))
-		if own := createdAt(e); !own.IsZero() {
+		if own := e.Created(); !own.IsZero() {
 			created = own
 		}
 	}
 	trail[len(trail)-1].Current = true
 	f.page.Trail = trail
 	return e, created, nil
-}
-
-// createdAt returns the zero time if Iggy does not say.
-func createdAt(e history.Entity) time.Time {
-	if e.Group == iggy.Users {
-		return e.Timestamp("user_created_at")
-	}
-	return e.Timestamp("created_at")
 }
 
 // timelineSince returns the timeline from an entity's creation up to the page's moment.

@@ -18,19 +18,19 @@ func (f filler) fillServer() {
 
 	streams := f.searched(history.Server, iggy.Streams)
 	f.addList(iggy.Streams, streams, []string{"Name", "Topics", "Consumer groups", "Created"}, func(e history.Entity) []link {
-		return cells(f.linkTo(e), f.count(e, iggy.Topics), f.count(e, iggy.ConsumerGroups), longTime(createdAt(e)))
+		return cells(f.linkTo(e), f.count(e, iggy.Topics), f.count(e, iggy.ConsumerGroups), longTime(e.Created()))
 	})
 
 	users := f.searched(history.Server, iggy.Users)
 	f.addList(iggy.Users, users, []string{"Name", "Status", "Tokens", "Created"}, func(e history.Entity) []link {
-		return cells(f.linkTo(e), fieldText(e, "status"), f.count(e, iggy.PersonalAccessTokens), longTime(createdAt(e)))
+		return cells(f.linkTo(e), fieldText(e, "status"), f.count(e, iggy.PersonalAccessTokens), longTime(e.Created()))
 	})
 }
 
 func (f filler) fillStream(stream history.Entity) {
 	topics := f.searched(stream, iggy.Topics)
 	f.addList(iggy.Topics, topics, []string{"Name", "Partitions", "Consumer groups", "Created"}, func(e history.Entity) []link {
-		return cells(f.linkTo(e), f.partitions(e), f.count(e, iggy.ConsumerGroups), longTime(createdAt(e)))
+		return cells(f.linkTo(e), f.partitions(e), f.count(e, iggy.ConsumerGroups), longTime(e.Created()))
 	})
 }
 

@@ -49,9 +49,10 @@ func Pages(cfg Config) map[string]http.Handler {
 		peeks:   make(pool, maxPeeks),
 	}
 	routes := http.NewServeMux()
-	routes.Handle("GET /api/log", c.apiHandler(history.Log, "since", "until", "streams", "groups", "where", "follow"))
-	routes.Handle("GET /api/show", c.apiHandler(history.Show, "stream", "at", "op"))
-	routes.Handle("GET /api/access", c.apiHandler(history.Access, "stream", "topic", "at", "op"))
+	routes.Handle("GET /api/log", c.apiHandler(history.Log, "since", "until", "streams", "groups", "user", "where", "follow", "all", "csv"))
+	routes.Handle("GET /api/show", c.apiHandler(history.Show, "stream", "at", "op", "groups", "all"))
+	routes.Handle("GET /api/diff", c.apiHandler(history.Diff, "stream", "since", "until", "csv"))
+	routes.Handle("GET /api/access", c.apiHandler(history.Access, "stream", "topic", "user", "at", "op", "since", "until", "csv"))
 
 	routes.Handle("GET /ui/{$}", pageHandler(c, "overview", overview))
 	routes.Handle("GET /ui/activity", pageHandler(c, "activity", c.activity))

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"iggybridge/connector"
 	"iggybridge/internal/test/memfeed"
@@ -84,7 +85,16 @@ func TestTheAPIAnswersInLinesOrSaysWhyNot(t *testing.T) {
 	r.Iggy.CreateTopic(r.Iggy.CreateStream("shop"), "orders", 1)
 	inside := r.lose()
 	r.expect("/api/show?stream=shop&op=2", http.StatusOK, `{"subject":"streams/0","names":{"stream":"shop"},"item":{`, "!orders")
-	r.expect("/api/access?stream=shop&topic=orders", http.StatusOK, `{"user_id":0,"username":"iggy","can":["read_stream",`)
+	r.expect("/api/access?stream=shop&topic=orders", http.StatusOK, `{"user_id":0,"username":"iggy","stream":"shop","can":["read_stream",`)
+	r.expect("/api/access?user=iggy&since=1h&csv", http.StatusOK, "user_id,username,stream,topic,can,via,from,to")
+	r.expect("/api/diff?since=now", http.StatusOK, "!subject")
+	r.expect("/api/diff", http.StatusBadRequest, "since is required")
+	r.expect("/api/log?user=Iggy", http.StatusNotFound, `the nearest names are "iggy"`)
+	r.expect("/api/log?until=2101-01-01T00:00:00+02:00&since=yesterday", http.StatusOK, "iggy.entity.topics.created")
+	r.expect("/ui/timeline?actor=Iggy", http.StatusOK, "the nearest names are", "!No change matches")
+	r.expect("/ui/timeline?since=2001-01-01&until=2001-01-02", http.StatusUnprocessableEntity, "oldest snapshot")
+	shown := url.QueryEscape(time.Now().UTC().Format("2 Jan 2006, 15:04:05 UTC"))
+	r.expect("/ui/timeline?until="+shown, http.StatusOK, "orders")
 	r.expect("/api/log?groups=topics&since=1h", http.StatusOK, "iggy.entity.topics.created", "iggy.entity.gap", "!iggy.entity.streams")
 	failing := r.expect("/api/log?where=after.no_such_field%3E0", http.StatusOK, "iggy.entity.gap")
 	if notes := failing.header.Values("Iggybridge-Note"); !strings.Contains(strings.Join(notes, " "), "the expression fails") {

@@ -26,7 +26,7 @@ const (
 
 var (
 	errBusy    = errors.New("other questions are being answered: try again in a moment")
-	errTooSlow = fmt.Errorf("the answer takes more than %s: ask about a shorter time, or use the commands log, show and access, which have no limit", queryTime)
+	errTooSlow = fmt.Errorf("the answer takes more than %s: ask about a shorter time, or use the commands log, show, diff and access, which have no limit", queryTime)
 	errNoFeed  = &history.Refusal{Reason: "this bridge writes no feed that can be read back: add nats or kafka to BRIDGE_SINKS"}
 )
 

@@ -27,6 +27,8 @@ type timelinePage struct {
 	Rest     string
 	Filtered bool
 	Entries  []entry
+	// Reasons say why the filters find no entry, and what the feed cannot speak for.
+	Reasons []string
 	// Newest and Older are the addresses of other pages.
 	Newest, Older string
 	// News is the address that tells whether this page is outdated.
@@ -49,6 +51,10 @@ func (c *console) timeline(ctx context.Context, here address) (*timelinePage, er
 	var found history.Page
 	err = c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) (err error) {
 		found, err = f.Search(ctx, search)
+		isEmpty := err == nil && len(found.Entries) == 0 && found.Older.IsZero()
+		if isEmpty && page.Filtered && here.Get("brief") == "" {
+			page.Reasons, err = f.WhyNothing(ctx, search.Selection, here.Get("actor"), here.Get("stream"))
+		}
 		return err
 	})
 	if err != nil {
@@ -98,7 +104,7 @@ func searchOf(here address) (history.Search, error) {
 	}
 	words := history.Words{Since: here.Get("since"), Until: here.Get("until"), Groups: here.Get("group")}
 	var err error
-	search.Selection, err = words.Selection(time.Now())
+	search.Selection, err = words.Selection(time.Now().UTC())
 	return search, err
 }
 

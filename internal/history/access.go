@@ -1,90 +1,124 @@
 package history
 
 import (
-	"encoding/json"
-	"fmt"
-	"maps"
+	"context"
+	"io"
 	"slices"
 
-	"iggybridge/connector/consumer"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/base/rawjson"
+	"iggybridge/connector/mirror"
 )
 
-// Rights are what one user could do with a stream or a topic.
-type Rights struct {
-	UserID   uint32 `json:"user_id"`
-	Username string `json:"username"`
-	// Topic is set where a stream was asked about, and these rights hold for only one of its topics.
-	Topic string    `json:"topic,omitempty"`
-	Can   Abilities `json:"can"`
-	// Via lists the flags that allow any of it, such as "streams.3.read_stream".
-	Via []string `json:"via"`
+// An accessQuestion names what is asked about. What is empty stands for all.
+type accessQuestion struct{ stream, topic, user string }
+
+func (q accessQuestion) answerAt(at Moment) Answer {
+	return func(ctx context.Context, f Feed, out io.Writer, format Format) error {
+		list, err := q.rightsAt(ctx, f, at)
+		if err != nil {
+			return err
+		}
+		return accessWriter{out: out, format: format, topic: q.topic}.writeRights(list)
+	}
+}
+
+func (q accessQuestion) rightsAt(ctx context.Context, f Feed, at Moment) ([]Rights, error) {
+	pinned, err := f.pin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		state *State
+		names *census
+	)
+	if q.user == "" {
+		state, err = f.stateAt(ctx, pinned, at, renamable)
+	} else {
+		state, names, err = f.stateWithCensus(ctx, pinned, at, at, renamable)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := state.need(iggy.Streams | iggy.Users); err != nil {
+		return nil, err
+	}
+	f.noteMoment(state)
+	target, err := state.findPath(q.stream, q.topic)
+	if err != nil {
+		return nil, f.explainMissing(ctx, pinned, state, names, err)
+	}
+
+	users := state.List(Server, iggy.Users)
+	if q.user != "" {
+		chosen, err := names.people(q.user, window{since: state.time(), until: state.time()})
+		if err != nil {
+			return nil, err
+		}
+		f.notePeople(names, chosen)
+		users = slices.DeleteFunc(users, func(user Entity) bool { return !chosen.chosen[user.identity()] })
+	}
+	list, err := state.access(users, target)
+	if err == nil && len(list) == 0 {
+		q.noteNobody(f, state, users, names)
+	}
+	return list, err
+}
+
+func (q accessQuestion) noteNobody(f Feed, state *State, users []Entity, names *census) {
+	isActive := func(user Entity) bool { return fieldWord(user, "status") == "active" }
+	switch {
+	case q.user == "":
+		f.note("Nobody had access.")
+	case len(users) == 0:
+		f.note("That user did not exist then: %s.", names.lastEnd(iggy.Users, q.user, identity{}, state.time()))
+	case !slices.ContainsFunc(users, isActive):
+		f.note("That user was inactive.")
+	default:
+		f.note("That user had no access.")
+	}
 }
 
 // Access returns, by username, the active users who could do something with a stream or a topic.
+// For the [Server] it covers every stream too.
 func (s *State) Access(to Entity) ([]Rights, error) {
 	if err := s.need(iggy.Users); err != nil {
 		return nil, err
 	}
-	var ids consumer.TopicRef
-	if err := json.Unmarshal(to.Raw, &ids); err != nil {
-		return nil, fmt.Errorf("read %s: %w", to.Subject, err)
-	}
-	var list []Rights
-	for _, e := range s.List(Server, iggy.Users) {
-		var user consumer.User
-		if err := json.Unmarshal(e.Raw, &user); err != nil {
-			return nil, fmt.Errorf("read the permissions of user %q: %w", e.Name(), err)
-		}
-		if user.Permissions == nil || user.Status != "active" {
-			continue
-		}
-		granted := streamGrant(user.Permissions, ids.StreamID)
-		if to.Group == iggy.Topics {
-			granted = granted.withTopic(user.Permissions, ids.StreamID, ids.TopicID)
-		}
-		if granted.can != 0 {
-			list = append(list, rightsOf(user, "", granted))
-		}
-		if to.Group == iggy.Topics {
-			continue
-		}
-		onTopics, err := s.rightsOnSingleTopics(user, ids.StreamID, granted)
+	return s.access(s.List(Server, iggy.Users), to)
+}
+
+func (s *State) access(users []Entity, to Entity) (list []Rights, err error) {
+	streams := s.streamsOf(to)
+	for _, user := range users {
+		a, err := readAccount(user.Raw)
 		if err != nil {
 			return nil, err
 		}
-		list = append(list, onTopics...)
+		switch to.Group {
+		case iggy.Topics:
+			list = append(list, a.onTopic(streams[0], readResource(to.Item))...)
+			continue
+		case Server.Group:
+			list = append(list, a.onServer()...)
+		}
+		for _, stream := range streams {
+			if a.hasFlagsOnTopicsOf(stream) && !s.Groups.Has(iggy.Topics) {
+				return nil, s.need(iggy.Topics)
+			}
+			list = append(list, a.onStream(s.items, stream)...)
+		}
 	}
 	return list, nil
 }
 
-// rightsOnSingleTopics returns a user's rights on each topic of a stream that has flags of its own.
-func (s *State) rightsOnSingleTopics(user consumer.User, streamID uint32, onStream grant) ([]Rights, error) {
-	var list []Rights
-	topics := user.Permissions.Streams[streamID].Topics
-	for _, topicID := range slices.Sorted(maps.Keys(topics)) {
-		onTopic := onStream.withTopic(user.Permissions, streamID, topicID)
-		if len(onTopic.via) == len(onStream.via) {
-			continue // all of its flags are off
-		}
-		if err := s.need(iggy.Topics); err != nil {
-			return nil, err
-		}
-		topic := s.nameOf(iggy.Topics, fmt.Sprint("streams/", streamID, "/topics/", topicID))
-		if topic == "" {
-			continue // no topic has that id
-		}
-		list = append(list, rightsOf(user, topic, onTopic))
+// streamsOf returns the stream of a stream or a topic, or all those of the server.
+func (s *State) streamsOf(e Entity) (streams []resource) {
+	if !e.IsServer() {
+		subject := mirror.Ancestor(e.Subject, 1)
+		return []resource{readResource(iggy.Item{Group: iggy.Streams, Subject: subject, Raw: s.items.Get(iggy.Streams, subject)})}
 	}
-	return list, nil
-}
-
-func rightsOf(user consumer.User, topic string, granted grant) Rights {
-	return Rights{UserID: user.UserID, Username: user.Username, Topic: topic, Can: granted.can, Via: granted.via}
-}
-
-// nameOf returns "" if nothing has the subject.
-func (s *State) nameOf(group iggy.Groups, subject string) string {
-	return rawjson.Text(rawjson.Get(s.items.Get(group, subject), "name"))
+	for _, stream := range s.List(Server, iggy.Streams) {
+		streams = append(streams, readResource(stream.Item))
+	}
+	return streams
 }

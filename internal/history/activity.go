@@ -9,7 +9,6 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/base/rawjson"
 )
 
 // Activity is how much happened when.
@@ -54,25 +53,31 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 	if err != nil {
 		return nil, err
 	}
-	start, tooEarly, err := pinned.startFor(ctx, since)
+	part, err := pinned.periodOf(ctx, window{since: since})
 	if err != nil {
 		return nil, err
 	}
+	if part.baseless != nil {
+		return nil, part.baseless
+	}
+	start := part.start
 	startsInPeriod := start.Time.After(since) && start.Time.Before(now)
-	if tooEarly && startsInPeriod {
+	if part.fromFirstEvent && startsInPeriod {
 		since = start.Time
 	}
 
 	step := RoundStep(now.Sub(since) / time.Duration(buckets))
 	from := since.Truncate(step)
-	period := max(now.Sub(from), 0)
+	length := max(now.Sub(from), 0)
 	t := tally{
-		activity: &Activity{From: from, Step: step, Buckets: make([]Bucket, period/step+1)},
-		replay:   f.newReplay(entity.Scope{}),
+		activity: &Activity{From: from, Step: step, Buckets: make([]Bucket, length/step+1)},
+		replay:   f.replayAll(&part.reading),
 	}
-	if err := f.scan(ctx, start.Offset, pinned.end, t.take); err != nil {
+	part.from = start.Offset
+	if err := f.replay(ctx, &part.reading, t.replay, t.take); err != nil {
 		return nil, err
 	}
+	t.activity.addLosses(t.replay.cover.gaps(iggy.Known))
 	return t.activity, nil
 }
 
@@ -80,43 +85,19 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 type tally struct {
 	activity *Activity
 	replay   *replay
-	// snapshotReason is that of the last snapshot that has started.
-	snapshotReason event.Reason
 }
 
 func (t *tally) take(e *feed.Stored) error {
-	if t.replay.ignores(e) {
-		return nil
-	}
-	fold := t.replay.fold
-	oldBase := fold.Base()
-	wasInLoss := fold.Gap() != nil
+	oldBase := t.replay.fold.Base()
 	if err := t.replay.apply(e, nil); err != nil {
 		return err
 	}
-
-	switch e.Kind() {
-	case event.KindStarted:
-		t.snapshotReason = event.Reason(rawjson.Text(rawjson.Get(e.Data, "reason")))
-	case event.KindCompleted:
-		isWhole := fold.Base() != oldBase
-		if isWhole {
-			t.activity.addSnapshot(Snapshot{Time: t.replay.snapshotTime, Reason: t.snapshotReason})
-		}
-	case event.KindChange:
-		t.activity.count(e)
-	}
-
-	gap := fold.Gap()
 	switch {
-	case gap != nil && !wasInLoss:
-		from := t.replay.exactAt(iggy.Known).Time
-		if from.IsZero() {
-			from = e.Time
-		}
-		t.activity.Losses = append(t.activity.Losses, Loss{From: from, Summary: gap.Summary})
-	case gap == nil && wasInLoss:
-		t.activity.endLoss(t.replay.reached.Time)
+	case e.Kind() == event.KindChange:
+		t.activity.count(e)
+	case t.replay.fold.Base() != oldBase:
+		snapshot := t.replay.cover.staged
+		t.activity.addSnapshot(Snapshot{Time: snapshot.marker.Time, Reason: snapshot.reason})
 	}
 	return nil
 }
@@ -142,14 +123,17 @@ func (a *Activity) count(change *feed.Stored) {
 	}
 }
 
-// endLoss drops a loss that ended before the first bucket.
-func (a *Activity) endLoss(at time.Time) {
-	last := len(a.Losses) - 1
-	if at.Before(a.From) {
-		a.Losses = a.Losses[:last]
-		return
+func (a *Activity) addLosses(gaps []Gap) {
+	for _, gap := range gaps {
+		if gap.cause != lost || !gap.overlaps(window{since: a.From}) {
+			continue
+		}
+		loss := Loss{From: gap.From.Time, To: gap.To.Time, Summary: entity.NewGap(gap.reason, gap.Groups).Summary}
+		if loss.From.IsZero() {
+			loss.From = a.From
+		}
+		a.Losses = append(a.Losses, loss)
 	}
-	a.Losses[last].To = at
 }
 
 // roundSteps are the lengths under a day that read well on an axis.

@@ -56,6 +56,19 @@ func (e Entity) Timestamp(field string) time.Time {
 	return time.UnixMicro(micros).UTC()
 }
 
+// Created returns the zero time if Iggy does not say.
+func (e Entity) Created() time.Time {
+	switch e.Group {
+	case iggy.Streams, iggy.Topics:
+		return e.Timestamp("created_at")
+	case iggy.Users:
+		return e.Timestamp("user_created_at")
+	}
+	return time.Time{}
+}
+
+func (e Entity) identity() identity { return identityOf(e.Group, e.Subject, e.Raw) }
+
 // PartitionIDs returns those that a member holds, as a comma list or as "none".
 func (e Entity) PartitionIDs() string {
 	notDigit := func(c rune) bool { return c < '0' || c > '9' }

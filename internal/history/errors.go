@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"iggybridge/connector/iggy"
 )
 
 // ErrTooLarge means that the server's state has more than [Feed.MaxItems] items.
-var ErrTooLarge = errors.New("the server's state is too large to be held here: use the commands log, show and access")
+var ErrTooLarge = errors.New("the server's state is too large to be held here: use the commands log, show, diff and access")
 
 // A Refusal is the error for a question that the feed cannot answer exactly.
 type Refusal struct { //nolint:errname // an answer rather than a fault
@@ -39,6 +41,14 @@ type NotFoundError struct {
 	At   Moment
 	// Nearest holds the most similar names that did exist.
 	Nearest []string
+	// Earlier says when something had the name, if that was in the week before.
+	Earlier string
+
+	// inWindow means that a window was asked about, rather than At.
+	inWindow bool
+	// group and stream are where a state was searched. Stream is that of a topic.
+	group  iggy.Groups
+	stream identity
 }
 
 func (e *NotFoundError) Error() string {
@@ -46,18 +56,31 @@ func (e *NotFoundError) Error() string {
 	if mayHoldPassword(e.Name) {
 		name = "of that name"
 	}
-	text := fmt.Sprintf("there was no %s %s at %s", e.Noun, name, e.At)
-	if e.At.IsPresent() {
+	var text string
+	switch {
+	case e.inWindow:
+		text = fmt.Sprintf("the feed shows no %s %s in that time", e.Noun, name)
+	case e.At.IsPresent():
 		text = fmt.Sprintf("there is no %s %s", e.Noun, name)
+	default:
+		text = fmt.Sprintf("there was no %s %s at %s", e.Noun, name, e.At)
 	}
+	text += e.suggestion()
+	if e.Earlier != "" {
+		text += "; " + e.Earlier
+	}
+	return text
+}
+
+func (e *NotFoundError) suggestion() string {
 	if len(e.Nearest) == 0 {
-		return text + ", nor any other"
+		return ", nor any other"
 	}
 	quoted := make([]string, len(e.Nearest))
 	for i, name := range e.Nearest {
 		quoted[i] = strconv.Quote(name)
 	}
-	return text + ": the nearest names are " + strings.Join(quoted, ", ")
+	return ": the nearest names are " + strings.Join(quoted, ", ")
 }
 
 // mayHoldPassword reports whether an argument looks like an address that was given by mistake.

@@ -1,7 +1,10 @@
 package history
 
 import (
+	"encoding/json"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"iggybridge/connector/iggy"
 	"iggybridge/internal/base/quote"
@@ -65,4 +68,52 @@ func (s *State) Permissions(user Entity) []Flags {
 		}
 	}
 	return list
+}
+
+// A grantee is a user with flags on a stream, or on one of its topics.
+type grantee struct {
+	UserID   json.RawMessage `json:"user_id"`
+	Username string          `json:"username"`
+	Inactive bool            `json:"inactive,omitempty"`
+	// TopicID is set for a topic, and Topic too if one has that id.
+	TopicID     json.Number `json:"topic_id,omitempty"`
+	Topic       string      `json:"topic,omitempty"`
+	Permissions []string    `json:"permissions"`
+}
+
+// grantsOn lists all that would have to be granted again, were a stream made anew.
+func (s *State) grantsOn(stream Entity) (list []grantee) {
+	streamID := strings.TrimPrefix(stream.Subject, "streams/")
+	for _, user := range s.List(Server, iggy.Users) {
+		for _, flags := range s.Permissions(user) {
+			if flags.streamID != streamID {
+				continue
+			}
+			list = append(list, grantee{
+				UserID:      rawjson.Get(user.Raw, "user_id"),
+				Username:    user.Name(),
+				Inactive:    fieldWord(user, "status") != "active",
+				TopicID:     json.Number(flags.topicID),
+				Topic:       flags.Topic,
+				Permissions: flags.Set,
+			})
+		}
+	}
+	return list
+}
+
+func (g grantee) describe() string {
+	text := fmt.Sprintf("granted to user %q", g.Username)
+	if g.Inactive {
+		text += " (inactive)"
+	}
+	if g.TopicID != "" {
+		text += " on topic " + nameOrID(g.Topic, string(g.TopicID))
+	}
+	return text + ": " + wordList(g.Permissions)
+}
+
+// nameOf returns "" if nothing has the subject.
+func (s *State) nameOf(group iggy.Groups, subject string) string {
+	return nameIn(iggy.Item{Group: group, Raw: s.items.Get(group, subject)})
 }

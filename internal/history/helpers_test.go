@@ -40,7 +40,11 @@ func ask(t *testing.T, feed *memfeed.Feed, q history.Question, w history.Words, 
 	var out bytes.Buffer
 	answer, err := q(w, time.Now())
 	if err == nil {
-		err = answer(t.Context(), history.Feed{Reader: feed}, &out, asJSON)
+		format := history.Text
+		if asJSON {
+			format = history.JSON
+		}
+		err = answer(t.Context(), history.Feed{Reader: feed}, &out, format)
 	}
 	return out.String(), err
 }

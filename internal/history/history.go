@@ -1,17 +1,21 @@
-// Package history answers questions about the past from a stored feed alone:
-// what changed ([Log]), what existed ([Show]), and who had access ([Access]).
+// Package history answers questions about the past from a stored feed alone: what
+// changed ([Log]), what existed ([Show]), what differs ([Diff]), and who had access ([Access]).
 //
-// Those three take a question in [Words] and write lines, for the commands and
+// Those four take a question in [Words] and write lines, for the commands and
 // the console's API. The console's pages ask a [Feed] directly, and get values.
 //
-// Each answer folds the feed from the nearest snapshot. What the feed cannot
-// show exactly is refused with a [Refusal], never guessed.
+// An answer finds its place (pinned.go), and folds the feed from there in at most
+// two long reads (replay.go). The fold records which times it can speak for
+// (coverage.go). A list names the rest as a [Gap], and a state in it is refused
+// with a [Refusal], never guessed.
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"iggybridge/connector"
 	"iggybridge/connector/feed"
@@ -27,7 +31,11 @@ type Feed struct {
 	Progress func(done, total int64)
 	// Note, if set, is told what the asker should know besides the answer.
 	Note func(text string)
+	// Zone is that of the times in text and in notes. It is UTC unless set.
+	Zone *time.Location
 }
+
+func (f Feed) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }
 
 func (f Feed) note(format string, args ...any) {
 	if f.Note != nil {

@@ -2,7 +2,6 @@ package history
 
 import (
 	"strings"
-	"time"
 
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
@@ -25,9 +24,9 @@ type lastOp struct {
 }
 
 // add takes a change that has been folded into state.
-func (o *lastOp) add(e *feed.Stored, op uint64, state *mirror.State) {
-	if op != o.Op {
-		*o = lastOp{Point: Point{Time: e.Time, Op: op}}
+func (o *lastOp) add(e *feed.Stored, op Point, state *mirror.State) {
+	if op.Op != o.Op {
+		*o = lastOp{Point: op}
 	}
 	switch kind := e.Type[strings.LastIndexByte(e.Type, '.')+1:]; kind {
 	case "stream_deleted", "topic_deleted":
@@ -59,11 +58,6 @@ func (o *lastOp) unfinished() iggy.Groups {
 		groups |= iggy.PersonalAccessTokens
 	}
 	return groups
-}
-
-// justBefore returns the last point before an op. Iggy counts time in microseconds.
-func justBefore(op Point) Point {
-	return Point{Time: op.Time.Add(-time.Microsecond), Op: op.Op - 1}
 }
 
 func anyGrantOn(state *mirror.State, subject string) bool {

@@ -6,50 +6,95 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
+	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
+	"iggybridge/internal/base/rawjson"
 )
+
+// writeJSONLine escapes what could steer a terminal. It may use the spare room of line.
+func writeJSONLine(out io.Writer, line []byte) error {
+	_, err := out.Write(append(rawjson.Visible(line), '\n'))
+	return err
+}
+
+func writeAsJSON(out io.Writer, value any) error {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return writeJSONLine(out, line)
+}
+
+// utcText returns "" for the zero time.
+func utcText(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
 
 // A logWriter writes each entry as one line.
 type logWriter struct {
 	out    io.Writer
-	asJSON bool
+	format Format
+	zone   *time.Location
+	sheet  *sheet
 
-	wroteAny bool
 	// line and envelope are those of the last entry. The next one uses their memory again.
 	line     []byte
 	envelope event.Event
 }
 
-func (w *logWriter) write(e Entry) error {
-	if w.asJSON {
-		w.line = w.appendJSON(w.line[:0], e)
-	} else {
-		w.line = appendText(w.line[:0], e)
+func newLogWriter(out io.Writer, format Format, zone *time.Location) *logWriter {
+	w := &logWriter{out: out, format: format, zone: zone}
+	if format == CSV {
+		w.sheet = newSheet(out, "time", "op", "actor", "action", "group", "cause",
+			"stream", "topic", "consumer_group", "user", "token", "summary", "exact", "from", "to")
 	}
-	w.line = append(w.line, '\n')
-	w.wroteAny = true
+	return w
+}
+
+func (w *logWriter) write(e Entry) error {
+	switch w.format {
+	case JSON:
+		w.line = w.appendJSON(w.line[:0], e)
+		return writeJSONLine(w.out, w.line)
+	case CSV:
+		return w.writeRow(e)
+	}
+	w.line = append(w.appendText(w.line[:0], e), '\n')
 	_, err := w.out.Write(w.line)
 	return err
 }
 
-// appendJSON numbers the lines of a log as a route numbers its events.
+func (w *logWriter) finish() error { return w.sheet.finish() }
+
+// appendJSON numbers the lines of a log as a route numbers its events. The times of a loss are two more attributes.
 func (w *logWriter) appendJSON(line []byte, e Entry) []byte {
 	seq := w.envelope.Seq + 1
 	w.envelope = e.Envelope(w.envelope.Data)
 	w.envelope.Source = e.Source
 	w.envelope.Epoch = "log"
 	w.envelope.Seq = seq
-	return w.envelope.Append(line)
+	line = w.envelope.Append(line)
+
+	line = line[:len(line)-len("}")]
+	if e.During.From.exists() {
+		line = fmt.Appendf(line, `,"from":%q`, FormatTime(e.During.From.Time))
+	}
+	if e.During.To.exists() {
+		line = fmt.Appendf(line, `,"to":%q`, FormatTime(e.During.To.Time))
+	}
+	return append(line, '}')
 }
 
-func appendText(line []byte, e Entry) []byte {
+func (w *logWriter) appendText(line []byte, e Entry) []byte {
 	if e.Time.IsZero() {
 		line = append(line, "(no time)           "...)
 	} else {
-		line = e.Time.UTC().AppendFormat(line, time.RFC3339)
+		line = e.Time.In(w.zone).AppendFormat(line, time.RFC3339)
 	}
 	if e.Gap != nil {
 		line = append(line, "  GAP"...)
@@ -59,33 +104,90 @@ func appendText(line []byte, e Entry) []byte {
 	}
 	line = append(line, "  "...)
 	line = append(line, e.Summary()...)
-	if e.Change != nil && !e.Change.Exact {
+	switch {
+	case e.During.cause == lost:
+		line = append(line, ", "+e.During.span()...)
+	case e.precedesBase:
+		line = append(line, " (before the oldest snapshot)"...)
+	case e.Change != nil && !e.Change.Exact:
 		line = append(line, " (inside a loss)"...)
 	}
 	return line
 }
 
-func writeRightsJSON(out io.Writer, list []Rights) error {
-	lines := json.NewEncoder(out)
-	for _, rights := range list {
-		if err := lines.Encode(rights); err != nil {
-			return err
-		}
+func (w *logWriter) writeRow(e Entry) error {
+	c := e.Change
+	op, exact := "", ""
+	if c == nil {
+		c = &entity.Change{Action: "gap", Group: strings.Join(e.Gap.Lost, " "), Cause: entity.Cause(e.Gap.Reason)}
+	} else {
+		op, exact = numberCell(c.Op), yesOrNo(c.Exact)
 	}
-	return nil
+	row := []string{utcText(e.Time), op, textCell(actorName(c.Actor)), string(c.Action), textCell(c.Group), textCell(string(c.Cause))}
+	row = append(row, nameCells(c.Names)...)
+	return w.sheet.write(append(row, textCell(e.Summary()), exact, utcText(e.During.From.Time), utcText(e.During.To.Time))...)
 }
 
-func writeRightsTable(out io.Writer, list []Rights) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "USER\tCAN\tVIA")
-	for _, rights := range list {
-		who := strconv.Quote(rights.Username)
-		if rights.Topic != "" {
-			who += " on topic " + strconv.Quote(rights.Topic)
-		}
-		can := strings.Join(rights.Can.names(), ", ")
-		via := strings.Join(rights.Via, ", ")
-		fmt.Fprintf(table, "%s\t%s\t%s\n", who, can, via)
+func actorName(actor *entity.Actor) string {
+	switch {
+	case actor == nil:
+		return ""
+	case actor.Username == "":
+		return fmt.Sprint("user ", actor.UserID)
 	}
-	return table.Flush()
+	return actor.Username
 }
+
+func nameCells(n entity.Names) []string {
+	return []string{textCell(n.Stream), textCell(n.Topic), textCell(n.ConsumerGroup), textCell(n.User), textCell(n.Token)}
+}
+
+func yesOrNo(yes bool) string {
+	if yes {
+		return "yes"
+	}
+	return "no"
+}
+
+// A diffWriter writes each difference as one line.
+type diffWriter struct {
+	out    io.Writer
+	format Format
+	sheet  *sheet
+}
+
+func newDiffWriter(out io.Writer, format Format) diffWriter {
+	w := diffWriter{out: out, format: format}
+	if format == CSV {
+		w.sheet = newSheet(out, "subject", "action", "group", "stream", "topic", "consumer_group", "user", "token", "summary")
+	}
+	return w
+}
+
+type diffLine struct {
+	Subject string              `json:"subject"`
+	Action  entity.Action       `json:"action"`
+	Names   entity.Names        `json:"names"`
+	Before  json.RawMessage     `json:"before"`
+	After   json.RawMessage     `json:"after"`
+	Changes []entity.Difference `json:"changes,omitempty"`
+	Granted []entity.Grant      `json:"granted,omitempty"`
+	Revoked []entity.Grant      `json:"revoked,omitempty"`
+}
+
+func (w diffWriter) write(subject string, c *entity.Change) error {
+	switch w.format {
+	case JSON:
+		return writeAsJSON(w.out, diffLine{
+			Subject: subject, Action: c.Action, Names: c.Names,
+			Before: c.Before, After: c.After, Changes: c.Changes, Granted: c.Granted, Revoked: c.Revoked,
+		})
+	case CSV:
+		row := append([]string{textCell(subject), string(c.Action), c.Group}, nameCells(c.Names)...)
+		return w.sheet.write(append(row, textCell(c.Summary))...)
+	}
+	_, err := fmt.Fprintln(w.out, c.Summary)
+	return err
+}
+
+func (w diffWriter) finish() error { return w.sheet.finish() }

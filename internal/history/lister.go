@@ -1,142 +1,248 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
+	"iggybridge/connector/iggy"
 )
+
+// mostHeld bounds the entries that wait for the end of a loss.
+const mostHeld = 1000
 
 // A lister turns the events of the feed into the entries of a selection.
 type lister struct {
 	feed      Feed
 	replay    *replay
 	selection Selection
-	// until is the stretch around the selection's end.
-	until stretch
-	visit func(Entry) error
+	period    period
+	// people, if set, are those of [Selection.User].
+	people *people
+	visit  func(Entry) error
 	// quietBefore is the offset of the first event whose entries are wanted.
 	quietBefore int64
+	// follows means that no entry may wait for later events.
+	follows bool
 
-	// lastRead is the last event that came, and current the last that was not ignored.
-	lastRead, current *feed.Stored
-	bookmark          Bookmark
+	// current is the event that is being folded.
+	current  *feed.Stored
+	inWindow bool
+	bookmark Bookmark
+	digest   entity.Digest
+	// held are the entries from a gap on, while it is not known how far that reaches.
+	held []Entry
+	// tellsOfStart means that a gap is yet to say that the feed lacks the start of the window.
+	tellsOfStart bool
 
-	reachedSince, passedUntil bool
-
+	// sawChange means that the window holds one, selected or not, and listed that one was visited.
+	sawChange, listed bool
+	// handovers counts those that [Selection.Brief] has left out.
+	handovers int
 	// whereFailures counts the changes on which Where has failed since that was last noted.
 	whereFailures int
 	lastWhereErr  error
 }
 
-func (f Feed) newLister(selection Selection, until stretch, visit func(Entry) error) *lister {
-	return &lister{feed: f, replay: f.newReplay(selection.Scope), selection: selection, until: until, visit: visit}
+func (f Feed) newLister(selection Selection, part period, visit func(Entry) error) *lister {
+	return &lister{feed: f, replay: f.newReplay(selection.Scope, part.source), selection: selection, period: part, visit: visit}
 }
 
-// tellOfOldest tells that the selection begins before the feed's oldest snapshot.
-func (l *lister) tellOfOldest(oldest feed.Snapshot) error {
-	if oldest.Reason == event.Initial {
-		l.feed.note("The feed begins at %s, and knows nothing earlier.", pointOf(oldest))
-		return nil
-	}
-	gap := &entity.Gap{
-		Reason:  entity.FeedExpired,
-		Lost:    l.selection.Scope.Carried().Names(),
-		Summary: fmt.Sprintf("changes before %s are missing, because the feed holds no older snapshot", pointOf(oldest)),
-	}
-	return l.visit(Entry{
-		Event:    &entity.Event{ID: oldest.Epoch + "-oldest", Time: oldest.Time, LogID: oldest.LogID, Gap: gap},
-		Source:   oldest.Source,
-		Bookmark: Bookmark{Offset: oldest.Offset},
-	})
-}
-
-// take is given each event in turn. It returns errStopScan at the first one after Until.
+// take is given each event that counts.
 func (l *lister) take(e *feed.Stored) error {
-	l.lastRead = e
-	if l.replay.ignores(e) {
-		return nil
-	}
 	l.current = e
 	l.bookmark = Bookmark{Offset: e.Offset}
-
-	if l.until.isAfterMoment(e) {
-		l.passedUntil = true
-		if err := l.tellOfLossBefore(e); err != nil {
-			return err
-		}
-		return errStopScan
+	if e.Kind() == event.KindChange {
+		l.approachChange(e)
 	}
-	if l.isBeforeSince(e) || e.Offset < l.quietBefore {
-		return l.replay.apply(e, nil)
-	}
-	return l.applyAndTell(e)
-}
-
-func (l *lister) isBeforeSince(e *feed.Stored) bool {
-	if e.Time.IsZero() && l.reachedSince {
-		return false // an event without a time belongs with those before it
-	}
-	return e.Time.Before(l.selection.Since)
-}
-
-func (l *lister) applyAndTell(e *feed.Stored) error {
-	if err := l.reachSince(); err != nil {
+	if err := l.apply(e); err != nil {
 		return err
 	}
-	return l.replay.apply(e, l.tell)
-}
-
-// tellOfLossBefore takes the first event after Until, whose gap may reach back into the selection.
-func (l *lister) tellOfLossBefore(e *feed.Stored) error {
-	unsettled := l.selection.Scope.Carried() &^ l.replay.settledAt(l.until.at)
-	if unsettled == 0 {
+	for _, line := range l.digest.Lines() {
+		l.hold(line)
+	}
+	awaitsMending := l.replay.cover.inLoss(l.selection.Scope.Carried()) && !l.follows
+	if awaitsMending && len(l.held) < mostHeld {
 		return nil
 	}
-	return l.applyAndTell(e)
+	return l.release()
 }
 
-// reachSince tells, once, of a loss that began before Since and has not ended.
-func (l *lister) reachSince() error {
-	if l.reachedSince {
-		return nil
+func (l *lister) approachChange(e *feed.Stored) {
+	switch {
+	case !e.Time.IsZero():
+		l.inWindow = l.period.window.holds(e.Time)
+	case l.replay.cover.reached.exists(): // a change without a time belongs with what came before it
+		l.inWindow = l.period.window.holds(l.replay.cover.reached.Time)
 	}
-	l.reachedSince = true
-	gap := l.replay.fold.Gap()
-	if gap == nil || l.quietBefore != 0 {
-		return nil
+	if !l.inWindow {
+		return
 	}
-	return l.tell(&entity.Event{ID: l.current.ID + "-gap", Time: l.selection.Since, LogID: l.replay.fold.LogID(), Gap: gap})
+	l.sawChange = true
+	if l.people != nil {
+		l.people.seeActor(e, l.replay)
+	}
 }
 
-// tell visits e if the selection has it.
+// apply makes no entries of a change outside the window, which is much faster.
+func (l *lister) apply(e *feed.Stored) error {
+	if e.Offset < l.quietBefore {
+		return l.replay.apply(e, nil)
+	}
+	if e.Kind() != event.KindChange || l.inWindow || !l.replay.followsOn(e) {
+		return l.replay.apply(e, l.tell)
+	}
+	fold := l.replay.fold
+	alreadyLost := fold.Lost()
+	if err := l.replay.apply(e, nil); err != nil {
+		return err
+	}
+	// Its record may be unknown, and the loss then reaches into the window.
+	if newlyLost := fold.Lost() &^ alreadyLost; newlyLost.Has(l.selection.Scope.Carried()) && fold.Gap() != nil {
+		return l.tell(&entity.Event{ID: e.ID + "-gap", Time: e.Time, LogID: fold.LogID(), Gap: fold.Gap()})
+	}
+	return nil
+}
+
+// tell takes what the fold makes of the current event.
 func (l *lister) tell(e *entity.Event) error {
 	l.bookmark.Index++
-	if !l.isEntry(e) {
-		return nil
+	switch {
+	case e.Gap != nil && l.replay.fold.HasBase(): // the gap at the start stands for those before
+		l.hold(e)
+	case e.Change != nil && l.selects(e):
+		l.holdChange(e)
+	}
+	isMending := l.current.Kind() == event.KindCompleted
+	if isMending && len(l.held) >= mostHeld {
+		return l.release()
+	}
+	return nil
+}
+
+func (l *lister) selects(e *entity.Event) bool {
+	cause := e.Change.Cause
+	if cause == entity.CauseInitial || cause != entity.CauseSnapshot && !l.inWindow {
+		return false
+	}
+	if l.people != nil {
+		if l.follows {
+			l.people.welcome(e.Change)
+		}
+		if !l.people.concern(e.Change) {
+			return false
+		}
 	}
 	matches, err := l.selection.Where.Match(e)
 	if err != nil {
 		l.whereFailures++
 		l.lastWhereErr = err
 	}
-	if !matches {
-		return nil
-	}
-	return l.visit(Entry{Event: e, Source: l.current.Source, Bookmark: l.bookmark})
+	return matches
 }
 
-// isEntry reports whether e is a change up to Until, or a gap that reaches back so far.
-func (l *lister) isEntry(e *entity.Event) bool {
-	if e.Gap != nil {
-		return !l.passedUntil || !spoilsOnlyLater(e.Gap)
+func (l *lister) holdChange(e *entity.Event) {
+	switch {
+	case !l.selection.Brief, e.Change.Cause == entity.CauseSnapshot:
+		l.hold(e)
+	case e.Change.Kind == "consumer_group_partition_handed_over":
+		l.handovers++
+	default:
+		l.digest.Add(e)
 	}
-	if e.Synced != nil || e.Change.Cause == entity.CauseInitial {
-		return false
+}
+
+func (l *lister) hold(e *entity.Event) {
+	l.held = append(l.held, Entry{Event: e, Source: l.current.Source, Bookmark: l.bookmark, precedesBase: !l.replay.fold.HasBase()})
+}
+
+// release visits the entries that are held, without those of a loss that lies outside the window.
+func (l *lister) release() error {
+	held := l.held
+	l.held = l.held[:0]
+	defer clear(held)
+	for _, entry := range held {
+		if !l.date(&entry) {
+			continue
+		}
+		if err := l.tellOfStart(&entry); err != nil {
+			return err
+		}
+		l.listed = l.listed || entry.Change != nil
+		if err := l.visit(entry); err != nil {
+			return err
+		}
 	}
-	afterUntil := !l.selection.Until.IsZero() && e.Time.After(l.selection.Until)
-	return !l.passedUntil && !afterUntil
+	return nil
+}
+
+// date gives a gap, or a change that a snapshot has shown, the times of its loss. It reports whether the entry is in the window.
+func (l *lister) date(entry *Entry) bool {
+	var groups iggy.Groups
+	switch {
+	case entry.Gap != nil:
+		groups = iggy.GroupsNamed(entry.Gap.Lost)
+	case entry.Change.Cause == entity.CauseSnapshot:
+		groups = iggy.GroupNamed(entry.Change.Group)
+	default:
+		return true
+	}
+	w, cover := l.period.window, l.replay.cover
+	entry.During = cover.lossAt(entry.Bookmark.Offset, groups)
+	if entry.During.Groups == 0 {
+		return w.holds(entry.Time)
+	}
+	if entry.Gap != nil {
+		entry.Time = laterOf(entry.Time, w.since)
+	}
+	return cover.touches(entry.During, w)
+}
+
+// tellOfStart says once that changes may be missing before the oldest snapshot, if retention has cut
+// the window or the next entry lies before that snapshot. At the end of the list, next is nil.
+func (l *lister) tellOfStart(next *Entry) error {
+	if !l.tellsOfStart {
+		return nil
+	}
+	l.tellsOfStart = false
+	if !l.period.isCutByRetention() && (next == nil || !next.precedesBase) {
+		return nil
+	}
+	entry := l.period.gapAtStart(l.selection.Scope.Carried(), l.feed)
+	if next != nil {
+		entry.Source = next.Source
+		entry.LogID = cmp.Or(entry.LogID, next.LogID)
+	}
+	if entry.Time.IsZero() {
+		entry.Time = next.Time
+	}
+	return l.visit(entry)
+}
+
+// isCutByRetention reports whether the window begins in a time that the feed once held.
+func (p *period) isCutByRetention() bool {
+	return p.fromFirstEvent && !p.window.since.IsZero() && p.start.Reason != event.Initial
+}
+
+// gapAtStart stands for what is missing before the feed's oldest snapshot.
+func (p *period) gapAtStart(groups iggy.Groups, f Feed) Entry {
+	gap := &entity.Gap{Reason: entity.FeedExpired, Lost: groups.Names(), Summary: "changes may be missing, because the feed holds no snapshot"}
+	if p.start.Reason == event.Initial {
+		gap.Reason = event.Initial
+	}
+	during := Gap{Groups: groups, cause: beforeStart}
+	if p.hasSnapshot() {
+		during.To = Point{Time: p.start.Time.In(f.zone()), Op: p.start.Op}
+		gap.Summary = fmt.Sprintf("changes before %s may be missing, because the feed holds no older snapshot", during.To)
+	}
+	return Entry{
+		Event:    &entity.Event{ID: p.start.Epoch + "-oldest", Time: p.window.since, LogID: p.start.LogID, Gap: gap},
+		Source:   p.start.Source,
+		Bookmark: Bookmark{Offset: p.from},
+		During:   during,
+	}
 }
 
 func (l *lister) noteFailures() {

@@ -3,15 +3,11 @@ package history
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
-	"iggybridge/connector"
 	"iggybridge/connector/entity"
 	"iggybridge/connector/entity/where"
-	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/base/delay"
 )
 
 // A Selection chooses changes. The zero value chooses all that the feed holds.
@@ -20,7 +16,17 @@ type Selection struct {
 	Since, Until time.Time
 	Scope        entity.Scope
 	Where        *where.Filter
+	// User, if set, chooses what those who had this name did, and what was done to them. A [Search] ignores it.
+	User string
+	// Brief gives one entry for a record and its cascades, with no items, and none for a handover.
+	Brief bool
+
+	// named holds the groups that the asker named one by one, and compared the names that Where looks for.
+	named    iggy.Groups
+	compared []lookup
 }
+
+func (s Selection) window() window { return window{since: s.Since, until: s.Until} }
 
 // An Entry is a change or a gap.
 type Entry struct {
@@ -28,6 +34,11 @@ type Entry struct {
 	// Source is that of the feed's event.
 	Source   string
 	Bookmark Bookmark
+	// During is when a gap was, or a change that a snapshot has shown. For a gap
+	// that very many changes follow, or that is listed as it comes, it has no end.
+	During Gap
+
+	precedesBase bool
 }
 
 // A Bookmark finds an entry again among those of one [Selection], and orders them.
@@ -45,120 +56,101 @@ func (b Bookmark) after(other Bookmark) bool {
 	return cmp.Or(cmp.Compare(b.Offset, other.Offset), cmp.Compare(b.Index, other.Index)) > 0
 }
 
-// Log visits the selected changes, oldest first, and the gaps among them.
+// Log visits the selected changes, oldest first, and the gaps among them. It notes what the list covers.
 // It fails with a [*WordError] if Where needs a group that the feed does not carry.
 func (f Feed) Log(ctx context.Context, selection Selection, visit func(Entry) error) error {
-	_, err := f.listStored(ctx, selection, visit)
-	return err
-}
-
-// lateness is how long after its time a change may reach the feed, and still be waited for.
-const lateness = 5 * time.Second
-
-// Follow is like [Feed.Log], but then waits for more, until ctx ends or Until
-// has passed. It outlasts a broker that fails.
-func (f Feed) Follow(ctx context.Context, selection Selection, visit func(Entry) error) error {
-	l, err := f.listStored(ctx, selection, visit)
-	if err != nil || l.passedUntil {
-		return err
-	}
-	following := ctx
-	if !selection.Until.IsZero() {
-		var cancel context.CancelFunc
-		following, cancel = context.WithDeadline(ctx, selection.Until.Add(lateness))
-		defer cancel()
-	}
-	if err := f.listComing(following, l); err != nil {
-		return err
-	}
-	return ctx.Err()
-}
-
-// listStored visits the entries that the feed holds now, and returns the lister, which can go on.
-func (f Feed) listStored(ctx context.Context, selection Selection, visit func(Entry) error) (*lister, error) {
 	pinned, err := f.pin(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	until, err := pinned.stretchAround(ctx, Moment{Time: selection.Until})
+	l, names, err := f.prepareList(ctx, pinned, selection, visit)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	start, tooEarly, err := pinned.startFor(ctx, selection.Since)
-	if err != nil {
-		return nil, err
+	if err := f.listStored(ctx, l); err != nil {
+		return err
 	}
-	carried := iggy.GroupsNamed(start.Groups) | iggy.GroupsNamed(until.base.Groups)
-	if err := selection.Where.CheckGroups(cmp.Or(carried, iggy.Known)); err != nil {
-		return nil, cannotWork(err)
-	}
-
-	l := f.newLister(selection, until, visit)
-	defer l.noteFailures()
-	if tooEarly && !selection.Since.IsZero() {
-		if err := l.tellOfOldest(start); err != nil {
-			return nil, err
-		}
-	}
-	if err := f.scan(ctx, start.Offset, until.end, l.take); err != nil {
-		return nil, err
-	}
-	// The feed may have ended before Since, and inside a loss.
-	if err := l.reachSince(); err != nil {
-		return nil, err
-	}
-	return l, nil
-}
-
-// listComing gives the lister each new event, until it wants no more or ctx ends.
-// It returns only the lister's errors: after one of the broker's it tries again.
-func (f Feed) listComing(ctx context.Context, l *lister) error {
-	var (
-		listErr      error
-		brokerIsDown bool
-	)
-	take := func(e *feed.Stored) error {
-		brokerIsDown = false
-		listErr = l.take(e)
-		l.noteFailures()
-		return listErr
-	}
-	retry := delay.NewBackoff()
-	for {
-		from, readErr := f.offsetAfter(ctx, l.lastRead)
-		if readErr == nil {
-			readErr = f.scan(ctx, from, connector.Follow, take)
-		}
-		switch {
-		case errors.Is(listErr, errStopScan):
-			return nil
-		case listErr != nil:
-			return listErr
-		case ctx.Err() != nil:
-			return nil
-		}
-		if !brokerIsDown {
-			brokerIsDown = true
-			retry.Reset()
-			f.note("The feed cannot be read, and will be tried again: %v", readErr)
-		}
-		delay.Sleep(ctx, retry.NextBackOff(), nil)
-	}
-}
-
-// offsetAfter returns where to read on after an event. If another event has its
-// offset now, the destination was made anew, and all of it is yet to be read.
-func (f Feed) offsetAfter(ctx context.Context, last *feed.Stored) (int64, error) {
-	first, _, err := f.Reader.Offsets(ctx)
-	if err != nil || last == nil {
-		return first, err
-	}
-	from := first
-	err = f.scan(ctx, last.Offset, last.Offset+1, func(e *feed.Stored) error {
-		if e.ID == last.ID && e.Epoch == last.Epoch {
-			from = last.Offset + 1
-		}
+	reach := f.noteSelection(selection, l.replay.cover)
+	switch {
+	case l.listed:
 		return nil
-	})
-	return from, err
+	case l.handovers > 0:
+		f.note("Only handovers of partitions match, which --all lists.")
+		return nil
+	}
+	if names == nil && len(selection.lookups()) > 0 {
+		names, _, err = f.takeCensus(ctx, pinned, selection.window())
+		if err != nil {
+			return err
+		}
+	}
+	f.noteNothing(selection, names, reach)
+	return nil
+}
+
+// prepareList returns a lister that has read nothing yet, and the census if the selection needs one.
+func (f Feed) prepareList(ctx context.Context, pinned pinnedFeed, selection Selection, visit func(Entry) error) (*lister, *census, error) {
+	part, err := pinned.periodFor(ctx, selection)
+	if err != nil {
+		return nil, nil, err
+	}
+	l := f.newLister(selection, part, visit)
+	l.tellsOfStart = part.fromFirstEvent
+	if selection.User == "" {
+		return l, nil, nil
+	}
+	names, _, err := f.takeCensus(ctx, pinned, part.window)
+	if err != nil {
+		return nil, nil, err
+	}
+	l.people, err = names.people(selection.User, part.window)
+	if err != nil && part.baseless != nil {
+		return nil, nil, part.baseless
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	f.notePeople(names, l.people)
+	return l, names, nil
+}
+
+// periodFor refuses a selection that needs what the feed does not carry.
+func (p pinnedFeed) periodFor(ctx context.Context, s Selection) (period, error) {
+	part, err := p.periodOf(ctx, s.window())
+	if err != nil {
+		return period{}, err
+	}
+	carried, err := p.carriedIn(ctx, part)
+	if err != nil {
+		return period{}, err
+	}
+	needed := s.named
+	if s.User != "" {
+		needed |= iggy.Users
+	}
+	if !carried.Has(s.Scope.Carried()) {
+		needed |= s.Scope.Carried()
+	}
+	if missing := needed &^ carried; missing != 0 {
+		return period{}, refuseNotCarried(missing, "in that time")
+	}
+	if err := s.Where.CheckGroups(carried); err != nil {
+		return period{}, cannotWork(err)
+	}
+	return part, nil
+}
+
+// listStored visits the entries that the feed holds now.
+func (f Feed) listStored(ctx context.Context, l *lister) error {
+	defer l.noteFailures()
+	if err := f.replay(ctx, &l.period.reading, l.replay, l.take); err != nil {
+		return err
+	}
+	if l.period.baseless != nil && !l.sawChange {
+		return l.period.baseless
+	}
+	if err := l.release(); err != nil {
+		return err
+	}
+	return l.tellOfStart(nil)
 }

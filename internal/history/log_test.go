@@ -42,8 +42,8 @@ func TestTheLogShowsItsRangeAndEveryGapThatTouchesIt(t *testing.T) {
 		{}:                                    "before:record expired rescued:record lost:snapshot after:record",
 		{Since: "1h"}:                         "before:record expired rescued:record lost:snapshot after:record",
 		{Since: f.before, Until: f.before}:    "before:record",
-		{Until: f.lost}:                       "before:record expired",
-		{Since: f.rescued, Until: f.rescued}:  "expired rescued:record",
+		{Until: f.lost}:                       "before:record expired lost:snapshot",
+		{Since: f.rescued, Until: f.rescued}:  "expired rescued:record lost:snapshot",
 		{Since: f.after}:                      "after:record",
 		{Streams: "*o*"}:                      "before:record expired lost:snapshot",
 		{Where: `names.stream == "rescued"`}:  "expired rescued:record",
@@ -59,7 +59,7 @@ func TestTheLogShowsItsRangeAndEveryGapThatTouchesIt(t *testing.T) {
 		t.Errorf("as text:\n%s", out)
 	}
 	f.Expire(1)
-	if got := story(t, f.Feed, history.Words{Since: "1h"}); got != "feed_expired after:record" {
+	if got := story(t, f.Feed, history.Words{Since: "1h", Groups: "streams"}); got != "feed_expired before:record rescued:record after:record" {
 		t.Errorf("once retention has cut the start: %q", got)
 	}
 }
@@ -99,6 +99,9 @@ func TestFollowingOutlastsABrokerThatFailsOrIsMadeAnew(t *testing.T) {
 		feed.Append(b.Events()[len(b.Events())-1])
 	}
 	expect("first")
+	expect("from the feed's start to the present")
+	expect("where its exact history begins")
+	expect("its last sign of life")
 	publish("second")
 	expect("second")
 	for name, meanwhile := range map[string]func(){"after an outage": func() {}, "in a new stream": feed.Reset} {

@@ -4,25 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"iggybridge/connector"
-	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
-	"iggybridge/internal/base/rawjson"
+	"iggybridge/connector/iggy"
 )
 
 // A pinnedFeed keeps the offsets that the feed had when a question was asked,
-// so that all the reads for one answer agree. It finds the snapshots to read between.
+// so that all the reads for one answer agree. It finds the places to read between, and folds nothing.
 type pinnedFeed struct {
 	reader     connector.FeedReader
 	first, end int64
+	zone       *time.Location
 }
 
+// pin returns a [*Refusal] for what is no feed.
 func (f Feed) pin(ctx context.Context) (pinnedFeed, error) {
 	first, end, err := f.Reader.Offsets(ctx)
-	return pinnedFeed{reader: f.Reader, first: first, end: end}, err
+	if err != nil {
+		return pinnedFeed{}, err
+	}
+	if end == 0 {
+		return pinnedFeed{}, &Refusal{Reason: "the feed is empty or does not exist: start the bridge, or check that these settings name its stream or topic"}
+	}
+	p := pinnedFeed{reader: f.Reader, first: first, end: end, zone: f.zone()}
+	return p, p.refuseRoute(ctx)
 }
 
 // Offsets implements [connector.FeedReader].
@@ -35,16 +42,35 @@ func (p pinnedFeed) ReadFeed(ctx context.Context, from, to int64, visit func(int
 	return p.reader.ReadFeed(ctx, from, to, visit)
 }
 
+// refuseRoute looks at both ends, since a few events of a route may have strayed into the feed.
+func (p pinnedFeed) refuseRoute(ctx context.Context) error {
+	const glance = 6
+	for _, from := range []int64{max(p.end-glance, p.first), p.first} {
+		var ofRoute, others int
+		err := feed.Read(ctx, p, from, min(from+glance, p.end), func(e feed.Stored) error {
+			if e.OfRoute() {
+				ofRoute++
+			} else {
+				others++
+			}
+			return nil
+		})
+		if err != nil || ofRoute == 0 || others > 0 {
+			return err
+		}
+	}
+	return &Refusal{Reason: "this stream or topic is a route's, and history is read from the feed: name that of the sink nats or kafka"}
+}
+
+func (p pinnedFeed) pointOf(s feed.Snapshot) Point { return Point{Time: s.Time.In(p.zone), Op: s.Op} }
+
 // oldestSnapshot returns a [*Refusal] if there is none.
 func (p pinnedFeed) oldestSnapshot(ctx context.Context) (feed.Snapshot, error) {
 	oldest, err := feed.Oldest(ctx, p)
-	if !errors.Is(err, feed.ErrNone) {
-		return oldest, err
+	if errors.Is(err, feed.ErrNone) {
+		return oldest, &Refusal{Reason: "the feed holds no whole snapshot: wait for the one under way, or ask the bridge for one with POST /rebuild"}
 	}
-	if p.end == 0 {
-		return oldest, &Refusal{Reason: "the feed is empty or does not exist: start the bridge, or check that these settings name its stream or topic"}
-	}
-	return oldest, &Refusal{Reason: "the feed holds no whole snapshot: wait for the one under way, or ask the bridge for one with POST /rebuild"}
+	return oldest, err
 }
 
 // snapshotBefore returns the last snapshot at or before a moment, or a [*Refusal].
@@ -53,7 +79,7 @@ func (p pinnedFeed) snapshotBefore(ctx context.Context, at Moment) (found feed.S
 	case at.Op != 0:
 		found, err = feed.AtOp(ctx, p, at.Op)
 	case !at.Time.IsZero():
-		found, err = feed.AtTime(ctx, p, at.Time)
+		found, err = p.snapshotAtTime(ctx, at)
 	default:
 		found, err = feed.Newest(ctx, p)
 	}
@@ -73,92 +99,123 @@ func (p pinnedFeed) snapshotBefore(ctx context.Context, at Moment) (found feed.S
 	if at.Op != 0 {
 		reason += " of the server's newest history"
 	}
-	return feed.Snapshot{}, &Refusal{Reason: reason, Nearest: []Point{pointOf(oldest)}}
+	nearest, err := p.firstMomentOf(ctx, oldest)
+	if err != nil {
+		return feed.Snapshot{}, err
+	}
+	return feed.Snapshot{}, &Refusal{Reason: reason, Nearest: []Point{nearest}}
 }
 
-// slowestSnapshot is the longest time that is expected between a snapshot's two markers.
-const slowestSnapshot = 10 * time.Minute
+// firstMomentOf returns a snapshot's own point, or that of the change before it if Iggy dates that later.
+func (p pinnedFeed) firstMomentOf(ctx context.Context, s feed.Snapshot) (Point, error) {
+	point := p.pointOf(s)
+	const glance = 6
+	err := feed.Read(ctx, p, max(s.Offset-glance, p.first), s.Offset, func(e feed.Stored) error {
+		if e.Source == s.Source {
+			point.Time = laterOf(point.Time, e.Time.In(p.zone))
+		}
+		return nil
+	})
+	return point, err
+}
 
-// startFor returns the snapshot from which to fold the changes since a time. If the
-// feed does not go back so far, or the time is zero, that is its oldest, and tooEarly is set.
-func (p pinnedFeed) startFor(ctx context.Context, since time.Time) (start feed.Snapshot, tooEarly bool, err error) {
-	if since.IsZero() {
-		start, err = p.oldestSnapshot(ctx)
-		return start, true, err
+// snapshotAtTime lets a diff begin at a snapshot's own time, which a refusal names as the nearest.
+func (p pinnedFeed) snapshotAtTime(ctx context.Context, at Moment) (feed.Snapshot, error) {
+	found, err := feed.AtTime(ctx, p, at.Time)
+	if err != nil || !at.excludesTime || found.Time.Equal(at.Time) {
+		return found, err
 	}
-	start, err = feed.AtTime(ctx, p, since.Add(-time.Nanosecond))
+	earlier, err := feed.AtTime(ctx, p, at.latest())
 	if errors.Is(err, feed.ErrNone) {
-		start, err = p.oldestSnapshot(ctx)
-		return start, true, err
+		return found, nil
 	}
-	if err != nil {
-		return start, false, err
+	return earlier, err
+}
+
+// readingAt returns what to fold for the state at a moment, or a [*Refusal].
+func (p pinnedFeed) readingAt(ctx context.Context, at Moment) (reading, error) {
+	base, err := p.snapshotBefore(ctx, at)
+	return reading{from: base.Offset, to: p.end, source: base.Source, horizon: horizon{at: at, base: base}}, err
+}
+
+// A period is what to fold for the changes of a window.
+type period struct {
+	reading
+	window window
+	// start is the first snapshot of the reading, if it has one.
+	start feed.Snapshot
+	// fromFirstEvent means that no snapshot precedes the window, so that all that the feed holds is read.
+	fromFirstEvent bool
+	// baseless is set if no snapshot precedes the window's end either. The feed may still hold changes of it.
+	baseless *Refusal
+}
+
+func (p pinnedFeed) periodOf(ctx context.Context, w window) (period, error) {
+	part, err := p.readingAt(ctx, Moment{Time: w.until})
+	found := period{reading: part, window: w}
+	if refusal, refused := errors.AsType[*Refusal](err); refused {
+		found.baseless = refusal
+	} else if err != nil {
+		return period{}, err
 	}
 
-	// The differences that a snapshot finds after a loss have the time of its end
-	// marker, which may be after since. Only a fold from the snapshot before shows them.
-	mayMendLater := len(start.Lost) > 0 && since.Sub(start.Time) < slowestSnapshot
+	found.start, err = p.snapshotForChangesSince(ctx, w.since)
+	found.from = found.start.Offset
+	if errors.Is(err, feed.ErrNone) {
+		found.fromFirstEvent = true
+		found.from = p.first
+		found.start, err = feed.Oldest(ctx, p)
+	}
+	if err != nil && !errors.Is(err, feed.ErrNone) {
+		return period{}, err
+	}
+	found.source = found.start.Source
+	if found.baseless != nil && found.hasSnapshot() {
+		found.to = found.start.Offset
+	}
+	return found, nil
+}
+
+func (p *period) hasSnapshot() bool { return p.start.Epoch != "" }
+
+// snapshotForChangesSince returns the snapshot from which to fold the changes since a time, or [feed.ErrNone].
+func (p pinnedFeed) snapshotForChangesSince(ctx context.Context, since time.Time) (feed.Snapshot, error) {
+	if since.IsZero() {
+		return feed.Snapshot{}, feed.ErrNone
+	}
+	start, err := feed.AtTime(ctx, p, since.Add(-time.Nanosecond))
+	if err != nil {
+		return feed.Snapshot{}, err
+	}
+
+	// The loss that a snapshot mends may last past since: until its end marker, or by Iggy's clock.
+	// Only a fold from the snapshot before shows it.
+	mayMendLater := len(start.Lost) > 0 && since.Sub(start.Time) < mostSkew
 	if !mayMendLater {
-		return start, false, nil
+		return start, nil
 	}
 	earlier, err := feed.AtOffset(ctx, p, start.Offset-1)
 	if errors.Is(err, feed.ErrNone) {
-		return start, false, nil
+		return start, nil
 	}
-	return earlier, false, err
+	return earlier, err
 }
 
-// A stretch is the part of the feed in which a moment lies: from one snapshot to the next.
-type stretch struct {
-	at Moment
-	// base is the last snapshot at or before the moment.
-	base feed.Snapshot
-	// next is the snapshot after base, or nil.
-	next *feed.Snapshot
-	// end is the offset after the last event that can matter.
-	end int64
-}
-
-func (p pinnedFeed) stretchAround(ctx context.Context, at Moment) (stretch, error) {
-	base, err := p.snapshotBefore(ctx, at)
-	if err != nil {
-		return stretch{}, err
+// carriedIn returns the groups that the feed carries at either end of a period.
+func (p pinnedFeed) carriedIn(ctx context.Context, part period) (iggy.Groups, error) {
+	carried := iggy.GroupsNamed(part.start.Groups) | iggy.GroupsNamed(part.horizon.base.Groups)
+	if part.start.AtOp1 {
+		err := feed.Read(ctx, p, part.start.Offset, part.start.Offset+1, func(e feed.Stored) error {
+			opening, _ := e.Opening()
+			carried |= opening.Groups
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
 	}
-	s := stretch{at: at, base: base, end: p.end}
-	if at.IsPresent() {
-		return s, nil
+	if carried == 0 {
+		return iggy.Known, nil // nothing says
 	}
-	next, err := feed.After(ctx, p, base.Offset)
-	if errors.Is(err, feed.ErrNone) {
-		return s, nil
-	}
-	if err != nil {
-		return stretch{}, err
-	}
-	s.next = &next
-	s.end = next.Offset + 1
-	return s, nil
-}
-
-// isAfterMoment reports whether e comes after the moment.
-func (s stretch) isAfterMoment(e *feed.Stored) bool {
-	if s.next != nil && e.Offset >= s.next.Offset {
-		return true
-	}
-	if s.at.Op != 0 && (e.Kind() == event.KindChange || e.Kind() == event.KindStarted) {
-		op, _ := strconv.ParseUint(string(rawjson.Get(e.Data, "op")), 10, 64)
-		return op > s.at.Op || e.LogID != s.base.LogID
-	}
-	// Only the time of a change tells: the changes that follow a marker or a heartbeat can be older than it.
-	isLater := !s.at.Time.IsZero() && e.Time.After(s.at.Time)
-	return isLater && e.Kind() == event.KindChange
-}
-
-// refuse offers the given points before the moment, and the snapshot after it.
-func (s stretch) refuse(reason string, before ...Point) *Refusal {
-	refusal := &Refusal{Reason: reason, Nearest: before}
-	if s.next != nil {
-		refusal.Nearest = append(refusal.Nearest, pointOf(*s.next))
-	}
-	return refusal
+	return carried & iggy.Known, nil
 }

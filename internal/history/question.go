@@ -2,128 +2,27 @@ package history
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"time"
 
-	"iggybridge/connector/entity"
-	"iggybridge/connector/entity/where"
 	"iggybridge/connector/iggy"
-	"iggybridge/internal/base/human"
-	"iggybridge/internal/base/quote"
 )
-
-// Words are a question as its asker wrote it: in flags, or in the query keys of the same names.
-type Words struct {
-	Stream, Topic string
-	At, Op        string
-	// All makes the text of [Show] list default options too.
-	All bool
-
-	Since, Until           string
-	Streams, Groups, Where string
-	Follow                 bool
-}
-
-// A WordError is a flag or a query key whose value makes no sense.
-type WordError struct {
-	Name string
-	// Problem follows the name in a sentence.
-	Problem string
-}
-
-func (e *WordError) Error() string { return e.Name + " " + e.Problem }
-
-func readTime(name, text string, now time.Time) (time.Time, error) {
-	if text == "" {
-		return time.Time{}, nil
-	}
-	t, err := human.ParseMoment(text, now)
-	if err != nil {
-		return t, &WordError{name, fmt.Sprintf("is wrong: %s %v", quote.Mention(text), err)}
-	}
-	return t, nil
-}
-
-// readGroups takes an empty list for all groups.
-func readGroups(text string) (iggy.Groups, error) {
-	names := human.SplitList(strings.ReplaceAll(text, "-", "_"))
-	if len(names) == 0 {
-		return iggy.All, nil
-	}
-	return iggy.ParseGroups(strings.Join(names, ","))
-}
-
-// Moment reads At and Op.
-func (w Words) Moment(now time.Time) (m Moment, err error) {
-	if w.Op == "" {
-		m.Time, err = readTime("at", w.At, now)
-		return m, err
-	}
-	if w.At != "" {
-		return m, &WordError{"op", "cannot be combined with a time: choose one"}
-	}
-	m.Op, err = strconv.ParseUint(w.Op, 10, 64)
-	if err != nil || m.Op == 0 {
-		return m, &WordError{"op", "is not the number of an op, which counts from 1"}
-	}
-	return m, nil
-}
-
-// Selection reads Since, Until, Streams, Groups and Where.
-func (w Words) Selection(now time.Time) (s Selection, err error) {
-	s.Since, err = readTime("since", w.Since, now)
-	if err != nil {
-		return s, err
-	}
-	s.Until, err = readTime("until", w.Until, now)
-	if err != nil {
-		return s, err
-	}
-	if !s.Until.IsZero() && s.Since.After(s.Until) {
-		return s, &WordError{"since", fmt.Sprintf("%s is later than the end, %s", FormatTime(s.Since), FormatTime(s.Until))}
-	}
-	s.Scope.Streams = entity.ParseStreams(w.Streams)
-	if s.Scope.Streams == nil && strings.TrimSpace(w.Streams) != "" {
-		return s, &WordError{"streams", "names no stream: leave it out to select everything"}
-	}
-	s.Scope.Groups, err = readGroups(w.Groups)
-	if err != nil {
-		return s, &WordError{"groups", "takes only " + strings.Join(iggy.Known.Names(), ", ") + ", resource and activity"}
-	}
-	if s.Scope.Carried() == 0 {
-		return s, &WordError{"groups", "holds nothing that is in a stream, so with a choice of streams it selects nothing"}
-	}
-	s.Where, err = readWhere(w.Where, s.Scope)
-	return s, err
-}
-
-func readWhere(text string, scope entity.Scope) (*where.Filter, error) {
-	filter, err := where.Compile(text)
-	if err != nil {
-		return nil, &WordError{"where", "is wrong " + err.Error()}
-	}
-	if filter == nil && text != "" {
-		return nil, &WordError{"where", "is blank: leave it out to select everything"}
-	}
-	if err := filter.CheckScope(scope); err != nil {
-		return nil, cannotWork(err)
-	}
-	if err := filter.CheckCost(); err != nil {
-		return nil, cannotWork(err)
-	}
-	return filter, nil
-}
-
-func cannotWork(why error) error { return &WordError{"where", "cannot work: " + why.Error()} }
 
 // A Question checks its words before any feed is read. It fails only with a [*WordError].
 type Question func(w Words, now time.Time) (Answer, error)
 
-// An Answer asks a feed one question, and writes lines of text or of JSON.
-type Answer func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error
+// An Answer asks a feed one question, and writes lines.
+type Answer func(ctx context.Context, f Feed, out io.Writer, format Format) error
+
+// A Format is how an answer is written.
+type Format int
+
+// The formats. [Show] has no CSV, and writes text for it.
+const (
+	Text Format = iota
+	JSON
+	CSV
+)
 
 // Log answers what changed, and who did it.
 func Log(w Words, now time.Time) (Answer, error) {
@@ -131,21 +30,23 @@ func Log(w Words, now time.Time) (Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
+	return func(ctx context.Context, f Feed, out io.Writer, format Format) error {
 		list := f.Log
 		if w.Follow {
 			list = f.Follow
 		}
-		lines := logWriter{out: out, asJSON: asJSON}
+		selection := selection
+		selection.Brief = format == Text && !w.All
+		lines := newLogWriter(out, format, f.zone())
 		if err := list(ctx, selection, lines.write); err != nil {
 			return err
 		}
-		if !lines.wroteAny {
-			f.note("No change matches.")
-		}
-		return nil
+		return lines.finish()
 	}, nil
 }
+
+// inStream holds the groups of a stream and of all that it holds.
+const inStream = iggy.Streams | iggy.Topics | iggy.Partitions | iggy.ConsumerGroups | iggy.ConsumerGroupMembers
 
 // Show answers what existed: in one stream, or on the whole server.
 func Show(w Words, now time.Time) (Answer, error) {
@@ -153,71 +54,61 @@ func Show(w Words, now time.Time) (Answer, error) {
 	if err != nil {
 		return nil, err
 	}
-	needed := iggy.Resource
-	if w.Stream != "" {
-		needed = iggy.Streams | iggy.Topics | iggy.Partitions | iggy.ConsumerGroups
+	groups, named, err := w.groups()
+	if err != nil {
+		return nil, err
 	}
-	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		state, err := f.StateAt(ctx, at, needed)
-		if err != nil {
-			return err
-		}
-		root, err := state.findPath(w.Stream, "")
-		if err != nil {
-			return err
-		}
-		if notCarried := iggy.Known &^ state.Groups &^ state.Lost; notCarried != 0 {
-			f.note("The feed does not carry %s.", notCarried)
-		}
-		if state.Lost != 0 {
-			f.note("This leaves out %s, since %s is inside a loss of their history.", state.Lost, at)
-		}
-		tree := treeWriter{state: state, out: out, asJSON: asJSON, withDefaults: w.All}
-		return tree.write(root)
-	}, nil
+	q := showQuestion{at: at, stream: w.Stream, groups: groups & iggy.Known, named: named, all: w.All}
+	q.choseGroups = groups != iggy.All
+	if w.Stream != "" {
+		q.groups &= inStream
+		q.named &= inStream
+		q.withGrants = groups.Has(iggy.Users)
+	}
+	if q.groups == 0 {
+		return nil, &WordError{"groups", "holds nothing that is in a stream"}
+	}
+	return q.answer, nil
 }
 
-// Access answers who could do what with a stream or a topic.
+// Diff answers what is different between two moments: in one stream, or on the whole server.
+func Diff(w Words, now time.Time) (Answer, error) {
+	if w.Since == "" {
+		return nil, &WordError{"since", "is required: name the moment to compare with"}
+	}
+	since, until, err := w.bounds(now)
+	if err != nil {
+		return nil, err
+	}
+	q := diffQuestion{
+		stream: w.Stream,
+		from:   Moment{Time: since.First, excludesTime: true, typed: since},
+		to:     momentAtEnd(until, now),
+	}
+	return q.answer, nil
+}
+
+// Access answers who could do what, at a moment or over a period.
 func Access(w Words, now time.Time) (Answer, error) {
-	if w.Stream == "" {
-		return nil, &WordError{"stream", "is required: name the stream to ask about"}
+	if w.Stream == "" && w.Topic != "" {
+		return nil, &WordError{"stream", "is required with a topic"}
+	}
+	about := accessQuestion{stream: w.Stream, topic: w.Topic, user: w.User}
+	switch {
+	case w.Since == "" && w.Until != "":
+		return nil, &WordError{"since", "is required for a period: name its start too"}
+	case w.Since != "" && (w.At != "" || w.Op != ""):
+		return nil, &WordError{"since", "cannot be combined with a moment: choose one"}
+	case w.Since != "":
+		during, err := w.window(now)
+		if err != nil {
+			return nil, err
+		}
+		return about.answerDuring(during), nil
 	}
 	at, err := w.Moment(now)
 	if err != nil {
 		return nil, err
 	}
-	return func(ctx context.Context, f Feed, out io.Writer, asJSON bool) error {
-		state, err := f.StateAt(ctx, at, iggy.Streams|iggy.Topics|iggy.Users)
-		if err != nil {
-			return err
-		}
-		target, err := state.findPath(w.Stream, w.Topic)
-		if err != nil {
-			return err
-		}
-		list, err := state.Access(target)
-		if err != nil {
-			return err
-		}
-		if len(list) == 0 {
-			f.note("Nobody had access.")
-			return nil
-		}
-		if asJSON {
-			return writeRightsJSON(out, list)
-		}
-		return writeRightsTable(out, list)
-	}, nil
-}
-
-// findPath returns a topic, its stream if no topic is named, or the server if no stream is.
-func (s *State) findPath(streamName, topicName string) (Entity, error) {
-	if streamName == "" {
-		return Server, nil
-	}
-	stream, err := s.Find(Server, iggy.Streams, streamName)
-	if err != nil || topicName == "" {
-		return stream, err
-	}
-	return s.Find(stream, iggy.Topics, topicName)
+	return about.answerAt(at), nil
 }

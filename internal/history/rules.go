@@ -8,10 +8,10 @@ import (
 	"iggybridge/connector/consumer"
 )
 
-// Abilities is a set of the things that Iggy lets a user do with a stream or a topic.
-type Abilities uint8
+// Abilities is a set of the things that Iggy lets a user do with a stream, a topic or the server.
+type Abilities uint16
 
-// The abilities, in the order of [AbilityNames].
+// The abilities, in the order of their names.
 const (
 	readStream Abilities = 1 << iota
 	manageStream
@@ -19,19 +19,25 @@ const (
 	manageTopic
 	pollMessages
 	sendMessages
+	readServers
+	manageServers
+	readUsers
+	manageUsers
 )
 
-// AbilityNames lists every ability.
+// AbilityNames lists those that concern a stream or a topic.
 var AbilityNames = []string{"read_stream", "manage_stream", "read_topic", "manage_topic", "poll_messages", "send_messages"}
+
+var allAbilityNames = slices.Concat(AbilityNames, []string{"read_servers", "manage_servers", "read_users", "manage_users"})
 
 // Has reports whether the set holds the ability with this name.
 func (a Abilities) Has(name string) bool {
-	i := slices.Index(AbilityNames, name)
+	i := slices.Index(allAbilityNames, name)
 	return i >= 0 && a&(1<<i) != 0
 }
 
 func (a Abilities) names() []string {
-	return slices.DeleteFunc(slices.Clone(AbilityNames), func(name string) bool { return !a.Has(name) })
+	return slices.DeleteFunc(slices.Clone(allAbilityNames), func(name string) bool { return !a.Has(name) })
 }
 
 // MarshalJSON writes the list of names.
@@ -58,6 +64,16 @@ func (g *grant) add(set bool, scope, flag string, allows Abilities) {
 	g.can |= allows
 	// Clipped, since the grants on a stream's topics all begin as copies of the stream's.
 	g.via = append(slices.Clip(g.via), scope+"."+flag)
+}
+
+// serverGrant returns what holds for the server itself and its users.
+func serverGrant(p *consumer.Permissions) grant {
+	var g grant
+	g.add(p.Global.ManageServers, "global", "manage_servers", manageServers|readServers)
+	g.add(p.Global.ReadServers, "global", "read_servers", readServers)
+	g.add(p.Global.ManageUsers, "global", "manage_users", manageUsers|readUsers)
+	g.add(p.Global.ReadUsers, "global", "read_users", readUsers)
+	return g
 }
 
 // streamGrant returns what holds for a stream and for every topic in it.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"context"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -44,31 +45,27 @@ func (f Feed) Search(ctx context.Context, search Search) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	until, err := pinned.stretchAround(ctx, Moment{Time: search.Until})
+	part, err := pinned.periodFor(ctx, search.Selection)
 	if err != nil {
 		return Page{}, err
 	}
-	var oldestWanted feed.Snapshot
-	if !search.Since.IsZero() {
-		oldestWanted, _, err = pinned.startFor(ctx, search.Since)
-		if err != nil {
-			return Page{}, err
-		}
+	if part.baseless != nil {
+		return Page{}, part.baseless
 	}
 
-	s := searcher{feed: f, search: search, until: until, upTo: search.UpTo}
+	s := searcher{feed: f, search: search, period: part, upTo: search.UpTo}
 	if s.upTo.IsZero() {
 		s.upTo = Bookmark{Offset: pinned.end}
 	}
 	page := Page{End: pinned.end}
-	for snapshot, err := range feed.All(ctx, pinned) {
+	for snapshot, err := range pinned.startsOf(ctx, part) {
 		if err != nil {
 			return Page{}, err
 		}
-		if snapshot.Offset < oldestWanted.Offset {
+		if snapshot.Offset < part.from {
 			break
 		}
-		if snapshot.Offset > min(until.base.Offset, s.upTo.Offset) {
+		if snapshot.Offset > min(part.horizon.base.Offset, s.upTo.Offset) {
 			continue // newer than all that is wanted
 		}
 		// Without progress, the next page would be this one again.
@@ -94,12 +91,25 @@ func (f Feed) Search(ctx context.Context, search Search) (Page, error) {
 	return page, nil
 }
 
+// startsOf yields the snapshots, newest first, and then the feed's first event if that is earlier still.
+func (p pinnedFeed) startsOf(ctx context.Context, part period) iter.Seq2[feed.Snapshot, error] {
+	return func(yield func(feed.Snapshot, error) bool) {
+		for snapshot, err := range feed.All(ctx, p) {
+			if !yield(snapshot, err) {
+				return
+			}
+		}
+		if part.from < part.start.Offset {
+			yield(feed.Snapshot{Offset: part.from, Time: part.start.Time}, nil)
+		}
+	}
+}
+
 // A searcher is a search on its way back through the feed.
 type searcher struct {
 	feed   Feed
 	search Search
-	// until is the stretch around the selection's end.
-	until stretch
+	period period
 	// upTo marks the newest entry that has not been looked at.
 	upTo Bookmark
 }
@@ -135,7 +145,10 @@ func (s *searcher) stepBack(ctx context.Context, snapshot feed.Snapshot, wanted 
 // lastEntries folds from a snapshot to upTo, and returns the last entries from the offset
 // quietBefore on, newest first. It also returns the last offset of the snapshot that it read.
 func (s *searcher) lastEntries(ctx context.Context, snapshot feed.Snapshot, quietBefore int64, wanted int) (entries []Entry, snapshotEnd int64, err error) {
-	l := s.feed.newLister(s.search.Selection, s.until, func(e Entry) error {
+	part := s.period
+	part.from = snapshot.Offset
+	part.to = min(s.upTo.Offset+1, part.to)
+	l := s.feed.newLister(s.search.Selection, part, func(e Entry) error {
 		if !s.keeps(e) {
 			return nil
 		}
@@ -148,13 +161,15 @@ func (s *searcher) lastEntries(ctx context.Context, snapshot feed.Snapshot, quie
 	l.quietBefore = quietBefore
 
 	snapshotEnd = snapshot.Offset
-	end := min(s.upTo.Offset+1, s.until.end)
-	err = s.feed.scan(ctx, snapshot.Offset, end, func(e *feed.Stored) error {
+	err = s.feed.replay(ctx, &l.period.reading, l.replay, func(e *feed.Stored) error {
 		if !l.replay.fold.HasBase() {
 			snapshotEnd = e.Offset
 		}
 		return l.take(e)
 	})
+	if err == nil {
+		err = l.release()
+	}
 	slices.Reverse(entries)
 	return entries, snapshotEnd, err
 }

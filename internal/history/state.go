@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,10 +27,13 @@ type State struct {
 	Lost iggy.Groups
 
 	items *mirror.State
+	logID string
+	// loss is that of the Lost groups.
+	loss Gap
+	// isAsOfLastSign means that the moment is after the feed's last sign of life.
+	isAsOfLastSign bool
+	clocks         clocks
 }
-
-// clockSlack is how far past the asker's clock a time may be, and still be taken for the present.
-const clockSlack = time.Minute
 
 // StateAt returns the state at a moment, or a [*Refusal] if one of the needed groups is inside a loss then.
 func (f Feed) StateAt(ctx context.Context, at Moment, needed iggy.Groups) (*State, error) {
@@ -37,77 +41,86 @@ func (f Feed) StateAt(ctx context.Context, at Moment, needed iggy.Groups) (*Stat
 	if err != nil {
 		return nil, err
 	}
-	around, err := pinned.stretchAround(ctx, at)
-	if err != nil {
-		return nil, err
-	}
-	r := f.newReplay(entity.Scope{})
-	firstAfter, err := f.replayToMoment(ctx, r, around)
-	if err != nil {
-		return nil, err
-	}
-	if !r.fold.HasBase() {
-		return nil, around.refuse(fmt.Sprintf("the snapshot before %s is no longer whole", at))
-	}
-
-	s := stateOf(r, at, needed, firstAfter)
-	if s.Lost.Has(needed) {
-		reason := fmt.Sprintf("%s is inside a loss of history", at)
-		if s.Known == (Point{}) {
-			return nil, around.refuse(reason)
-		}
-		return nil, around.refuse(reason, s.Known)
-	}
-	feedHasReached := firstAfter != nil || at.reachedBy(s.Known)
-	if feedHasReached {
-		return s, nil
-	}
-	// A time after the feed's last event is answered, since a quiet server adds nothing to the feed.
-	inFuture := time.Until(at.Time) > clockSlack
-	if at.Op != 0 || inFuture {
-		return nil, around.refuse(fmt.Sprintf("the feed has not reached %s", at), s.Known)
-	}
-	f.note("The feed is complete up to %s.", s.Known)
-	return s, nil
+	return f.stateAt(ctx, pinned, at, needed)
 }
 
-// replayToMoment folds a stretch up to its moment, and returns the first event after that, or nil.
-func (f Feed) replayToMoment(ctx context.Context, r *replay, around stretch) (firstAfter *feed.Stored, err error) {
-	err = f.scan(ctx, around.base.Offset, around.end, func(e *feed.Stored) error {
-		if r.ignores(e) {
-			return nil
+func (f Feed) stateAt(ctx context.Context, pinned pinnedFeed, at Moment, needed iggy.Groups) (*State, error) {
+	part, err := pinned.readingAt(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	c := f.newCapture(&part)
+	if err := f.replay(ctx, &part, c.replay, c.take); err != nil {
+		return nil, err
+	}
+	return c.judge(needed)
+}
+
+// stateWithCensus is like stateAt, and in the same read takes a census from the week before the moment up to a later one.
+func (f Feed) stateWithCensus(ctx context.Context, pinned pinnedFeed, at, upTo Moment, needed iggy.Groups) (*State, *census, error) {
+	part, err := pinned.readingAt(ctx, at)
+	if err != nil {
+		return nil, nil, err
+	}
+	since := at.Time
+	if since.IsZero() {
+		since = part.horizon.base.Time
+	}
+	earlier, err := pinned.periodOf(ctx, weekBefore(window{since: since}))
+	if err != nil {
+		return nil, nil, err
+	}
+	whole := part
+	whole.from = min(part.from, earlier.from)
+	if upTo != at {
+		later, err := pinned.readingAt(ctx, upTo)
+		if err != nil {
+			return nil, nil, err
 		}
-		if around.isAfterMoment(e) {
-			firstAfter = e
-			return errStopScan
+		whole.horizon = later.horizon
+	}
+
+	c, names := f.newCapture(&part), newCensus()
+	err = f.replay(ctx, &whole, c.replay, func(e *feed.Stored) error {
+		if err := c.take(e); err != nil {
+			return err
 		}
-		return r.apply(e, nil)
+		part.horizon.pass(e, c.replay.cover)
+		names.take(e, c.replay)
+		return nil
 	})
-	return firstAfter, err
+	if err != nil {
+		return nil, nil, err
+	}
+	state, err := c.judge(needed)
+	return state, names, err
 }
 
-// stateOf takes the state from a replay that has come to a moment, without the groups that are not exact.
-// The first event after the moment, if there is one, may show a loss that began before it.
-func stateOf(r *replay, at Moment, needed iggy.Groups, firstAfter *feed.Stored) *State {
-	s := &State{At: at, Known: r.exactAt(needed), items: r.fold.State().Clone()}
-	carried := r.fold.Groups()
-	settled := r.settledAt(at)
-	knownBeforeLoss := r.exactBeforeLoss(needed)
-	lost := r.fold.Lost()
-	if firstAfter != nil {
-		lost = r.lostBefore(firstAfter)
+// explainMissing adds to a [*NotFoundError] of a state when the name existed. Without a census it takes one.
+func (f Feed) explainMissing(ctx context.Context, pinned pinnedFeed, s *State, names *census, err error) error {
+	missing, isMissing := errors.AsType[*NotFoundError](err)
+	if !isMissing {
+		return err
 	}
-	s.Lost = carried & lost &^ settled
-	s.Groups = carried &^ s.Lost
-	if s.Lost.Has(needed) {
-		s.Known = knownBeforeLoss
+	if names == nil {
+		at := s.time()
+		var readErr error
+		names, _, readErr = f.takeCensus(ctx, pinned, window{since: at, until: at})
+		if readErr != nil {
+			f.note("Whether that name existed earlier is not known: %v", readErr)
+			return err
+		}
 	}
+	missing.Earlier = names.lastEnd(missing.group, missing.Name, missing.stream, s.time())
+	return err
+}
 
-	unshown := iggy.Known &^ s.Groups
-	for group := range unshown.Each() {
-		s.items.RemoveBetween(group, "", "")
+// time returns that of the moment, as far as the feed goes.
+func (s *State) time() time.Time {
+	if s.At.Time.IsZero() || s.isAsOfLastSign {
+		return s.Known.Time
 	}
-	return s
+	return s.At.Time
 }
 
 func (s *State) entityOf(item iggy.Item) Entity {
@@ -150,16 +163,32 @@ func (s *State) Find(parent Entity, group iggy.Groups, name string) (Entity, err
 		}
 		others = append(others, e.Name())
 	}
-	return Entity{}, &NotFoundError{Noun: Noun(group), Name: name, At: s.At, Nearest: nearestNames(name, others)}
+	missing := &NotFoundError{Noun: Noun(group), Name: name, At: s.At, Nearest: nearestNames(name, others), group: group}
+	if group == iggy.Topics {
+		missing.stream = parent.identity()
+	}
+	return Entity{}, missing
 }
 
-// need refuses a group that the feed cannot show, so that it is not taken for an empty one.
-func (s *State) need(group iggy.Groups) error {
-	if s.Groups.Has(group) {
-		return nil
+// findPath returns a topic, its stream if no topic is named, or the server if no stream is.
+func (s *State) findPath(streamName, topicName string) (Entity, error) {
+	if streamName == "" {
+		return Server, nil
 	}
-	if s.Lost.Has(group) {
-		return &Refusal{Reason: fmt.Sprintf("%s is inside a loss of the history of %s", s.At, group)}
+	stream, err := s.Find(Server, iggy.Streams, streamName)
+	if err != nil || topicName == "" {
+		return stream, err
 	}
-	return &Refusal{Reason: fmt.Sprintf("the feed does not carry %s at %s: add them to BRIDGE_GROUPS", group, s.At)}
+	return s.Find(stream, iggy.Topics, topicName)
+}
+
+// need refuses groups that the feed cannot show, so that they are not taken for empty ones.
+func (s *State) need(groups iggy.Groups) error {
+	if missing := groups & s.Lost; missing != 0 {
+		return &Refusal{Reason: fmt.Sprintf("%s is inside a loss of the history of %s", s.At, groupList(missing))}
+	}
+	if missing := groups &^ s.Groups; missing != 0 {
+		return refuseNotCarried(missing, "at "+s.At.String())
+	}
+	return nil
 }

@@ -101,7 +101,6 @@ func TestARefusalNamesMomentsThatCanBeShown(t *testing.T) {
 		{At: f.rescued}:    "inside a loss",
 		{Op: "3"}:          "inside a loss",
 		{At: "2001-01-01"}: "before the feed's oldest snapshot",
-		{At: "2101-01-01"}: "has not reached",
 		{Op: "99"}:         "has not reached",
 	} {
 		nearest := refusal(t, f.Feed, history.Show, w, phrase)
@@ -188,7 +187,8 @@ func TestTheTreeKeepsNamesOnTheirLines(t *testing.T) {
 ├─ on stream "shop": read_stream
 └─ token "ci"  never expires
 `
-	if got := text(t, feed, history.Show, history.Words{Stream: "shop"}); got != shop {
+	withGrants := strings.Replace(shop, "└─ topic \"b\"\n   ", "├─ topic \"b\"\n│  ", 1) + "└─ granted to user \"zoe\": read_stream\n"
+	if got := text(t, feed, history.Show, history.Words{Stream: "shop"}); got != withGrants {
 		t.Errorf("the stream is shown as\n%s", got)
 	}
 	if got := text(t, feed, history.Show, history.Words{}); !strings.HasPrefix(got, shop) || !strings.HasSuffix(got, zoe) {
@@ -245,7 +245,11 @@ func TestBadWordsAreNamed(t *testing.T) {
 		{history.Show, history.Words{At: "tuesday"}, "at"},
 		{history.Show, history.Words{At: "1h", Op: "4"}, "op"},
 		{history.Show, history.Words{Op: "0"}, "op"},
-		{history.Access, history.Words{}, "stream"},
+		{history.Access, history.Words{Topic: "orders"}, "stream"},
+		{history.Access, history.Words{Until: "1h"}, "since"},
+		{history.Access, history.Words{Since: "1h", Op: "4"}, "since"},
+		{history.Diff, history.Words{}, "since"},
+		{history.Show, history.Words{Stream: "shop", Groups: "sessions"}, "groups"},
 		{history.Log, history.Words{Since: "1h", Until: "2h"}, "since"},
 		{history.Log, history.Words{Groups: "topic"}, "groups"},
 		{history.Log, history.Words{Groups: "users", Streams: "shop"}, "groups"},

@@ -23,27 +23,39 @@ var childGroups = map[iggy.Groups][]iggy.Groups{
 	iggy.Users:          {iggy.PersonalAccessTokens},
 }
 
-func (s *State) children(parent Entity) []Entity {
-	var children []Entity
-	for _, group := range childGroups[parent.Group] {
-		children = append(children, s.List(parent, group)...)
-	}
-	return children
+// leadsTo reports whether a group is one of the wanted, or its entities can hold one that is.
+func leadsTo(group, wanted iggy.Groups) bool {
+	return wanted.Has(group) || slices.ContainsFunc(childGroups[group], func(child iggy.Groups) bool { return leadsTo(child, wanted) })
 }
 
 // A treeWriter writes entities, parents first.
 type treeWriter struct {
-	state        *State
-	out          io.Writer
+	state *State
+	out   io.Writer
+	zone  *time.Location
+	// groups are those to write. As text, their parents come too.
+	groups       iggy.Groups
 	asJSON       bool
 	withDefaults bool
+	// grants are those on the root, if that is a stream.
+	grants []grantee
+}
+
+func (w treeWriter) children(parent Entity) []Entity {
+	var children []Entity
+	for _, group := range childGroups[parent.Group] {
+		if leadsTo(group, w.groups) {
+			children = append(children, w.state.List(parent, group)...)
+		}
+	}
+	return children
 }
 
 // write writes an entity and all that it holds. The server has no line of its own.
 func (w treeWriter) write(root Entity) error {
 	tops := []Entity{root}
 	if root.IsServer() {
-		tops = w.state.children(Server)
+		tops = w.children(Server)
 	}
 	for _, e := range tops {
 		var err error
@@ -60,12 +72,18 @@ func (w treeWriter) write(root Entity) error {
 }
 
 func (w treeWriter) writeJSON(e Entity) error {
-	names, _ := json.Marshal(e.Names) // strings cannot fail
-	_, err := fmt.Fprintf(w.out, `{"subject":%q,"names":%s,"item":%s}`+"\n", e.Subject, names, oneLine(e.Raw))
-	if err != nil {
-		return err
+	if w.groups.Has(e.Group) {
+		names, _ := json.Marshal(e.Names) // strings cannot fail
+		line := fmt.Appendf(nil, `{"subject":%q,"names":%s,"item":%s`, e.Subject, names, oneLine(e.Raw))
+		if e.Group == iggy.Streams && len(w.grants) > 0 {
+			grants, _ := json.Marshal(w.grants) // nor can numbers
+			line = fmt.Appendf(line, `,"grants":%s`, grants)
+		}
+		if err := writeJSONLine(w.out, append(line, '}')); err != nil {
+			return err
+		}
 	}
-	for _, child := range w.state.children(e) {
+	for _, child := range w.children(e) {
 		if err := w.writeJSON(child); err != nil {
 			return err
 		}
@@ -83,27 +101,44 @@ func (w treeWriter) writeText(e Entity, branch, indent string) error {
 	if _, err := fmt.Fprintln(w.out, branch+w.describe(e)); err != nil {
 		return err
 	}
-	var permissions []Flags
-	if e.Group == iggy.Users {
-		permissions = w.state.Permissions(e)
-	}
-	children := w.state.children(e)
+	children := w.children(e)
+	permissions := w.permissionLines(e)
 
+	// A stream's grants come last, since they are made last, and a user's first.
 	branches := len(permissions) + len(children)
-	for i, flags := range permissions {
-		fork, _ := branchLines(i, branches)
-		_, err := fmt.Fprintf(w.out, "%son %s: %s\n", indent+fork, flags.Target(), wordList(flags.Set))
+	firstChild := 0
+	if e.Group == iggy.Users {
+		firstChild = len(permissions)
+	}
+	for i := range branches {
+		fork, stem := branchLines(i, branches)
+		var err error
+		if i >= firstChild && len(children) > 0 {
+			err = w.writeText(children[0], indent+fork, indent+stem)
+			children = children[1:]
+		} else {
+			_, err = fmt.Fprintln(w.out, indent+fork+permissions[0])
+			permissions = permissions[1:]
+		}
 		if err != nil {
 			return err
 		}
 	}
-	for i, child := range children {
-		fork, stem := branchLines(len(permissions)+i, branches)
-		if err := w.writeText(child, indent+fork, indent+stem); err != nil {
-			return err
+	return nil
+}
+
+func (w treeWriter) permissionLines(e Entity) (lines []string) {
+	switch {
+	case e.Group == iggy.Streams:
+		for _, grants := range w.grants {
+			lines = append(lines, grants.describe())
+		}
+	case e.Group == iggy.Users && w.groups.Has(iggy.Users):
+		for _, flags := range w.state.Permissions(e) {
+			lines = append(lines, fmt.Sprintf("on %s: %s", flags.Target(), wordList(flags.Set)))
 		}
 	}
-	return nil
+	return lines
 }
 
 // branchLines returns what to draw before one of some branches, and before the lines under it.
@@ -124,7 +159,7 @@ func (w treeWriter) describe(e Entity) string {
 	case iggy.Sessions:
 		return fmt.Sprintf("session %s  of user %q", fieldWord(e, "client_id"), e.Names.User)
 	case iggy.PersonalAccessTokens:
-		facts = append(facts, describeExpiry(e))
+		facts = append(facts, w.describeExpiry(e))
 	case iggy.Users:
 		facts = append(facts, fieldWord(e, "status"))
 	}
@@ -137,12 +172,12 @@ func (w treeWriter) describe(e Entity) string {
 	return text + "  " + strings.Join(facts, ", ")
 }
 
-func describeExpiry(token Entity) string {
+func (w treeWriter) describeExpiry(token Entity) string {
 	expiry := token.Timestamp("expiry")
 	if expiry.IsZero() {
 		return "never expires"
 	}
-	return "expires " + expiry.Format(time.RFC3339)
+	return "expires " + expiry.In(w.zone).Format(time.RFC3339)
 }
 
 func (w treeWriter) describeOptions(e Entity) []string {

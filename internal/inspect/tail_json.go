@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"iggybridge/connector"
+	"iggybridge/internal/base/rawjson"
 )
 
 // TailJSON prints what a sink holds as one JSON object a line, until ctx ends:
@@ -26,7 +27,7 @@ func TailJSON(ctx context.Context, scan Scan, hasKeys bool, out io.Writer) error
 			line.Foreign = string(m.Body)
 		}
 		text, _ := json.Marshal(line) // the value is valid
-		return string(text)
+		return string(rawjson.Visible(text))
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"iggybridge/internal/base/rawjson"
 )
 
 // A checklist prints one line for each check, unless it is quiet. It is also what check --json prints.
@@ -66,4 +68,14 @@ func (c *checklist) add(result verdict, what, detail string) {
 	fmt.Println(line)
 }
 
-func (c *checklist) printJSON() error { return json.NewEncoder(os.Stdout).Encode(c) }
+func (c *checklist) printJSON() error { return printJSON(c) }
+
+// printJSON escapes what could steer a terminal.
+func printJSON(value any) error {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	_, err = os.Stdout.Write(append(rawjson.Visible(line), '\n'))
+	return err
+}

@@ -24,6 +24,7 @@ func (p Program) commands() []*cobra.Command {
 		p.tailCommand(),
 		p.logCommand(),
 		p.showCommand(),
+		p.diffCommand(),
 		p.accessCommand(),
 		skipCommand(),
 		p.checkpointCommand(),

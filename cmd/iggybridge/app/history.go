@@ -3,15 +3,39 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
+	_ "time/tzdata" // so that TZ works in an image that has no zones
 
 	"github.com/spf13/cobra"
 
 	"iggybridge/internal/history"
+	"iggybridge/internal/settings"
 )
 
-const momentsHelp = "A time is RFC 3339, a date, or a duration back such as 2h. It reads the feed alone, so it\n" +
-	"needs no Iggy settings and no running bridge."
+const momentsHelp = "A time is RFC 3339, a date, a time of day, both, today, yesterday, now, or a duration back such as 2h.\n" +
+	"Without a zone it is local, and it covers all of its last unit.\n" +
+	"It reads the feed alone, so it needs no Iggy settings and no running bridge."
+
+func withCSV(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("csv", false, "print CSV for a spreadsheet")
+	return cmd
+}
+
+func formatOf(cmd *cobra.Command) (history.Format, error) {
+	asJSON, _ := cmd.Flags().GetBool("json")
+	asCSV, _ := cmd.Flags().GetBool("csv") // false for a command that lacks it
+	switch {
+	case asJSON && asCSV:
+		return 0, errors.New("--json and --csv cannot be combined: choose one")
+	case asJSON:
+		return history.JSON, nil
+	case asCSV:
+		return history.CSV, nil
+	}
+	return history.Text, nil
+}
 
 // askingAt is for a question about one moment.
 func (p Program) askingAt(cmd *cobra.Command, question history.Question, words *history.Words) *cobra.Command {
@@ -22,23 +46,42 @@ func (p Program) askingAt(cmd *cobra.Command, question history.Question, words *
 
 // asking makes cmd put a question to the feed, in the words of its flags and arguments.
 func (p Program) asking(cmd *cobra.Command, question history.Question, words *history.Words) *cobra.Command {
-	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line")
+	cmd.Flags().Bool("json", false, "print one JSON object a line")
 	from := cmd.Flags().String("from", "", "read the feed of this `sink` rather than the first of nats and kafka")
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		words.Stream = argument(args, 0)
 		words.Topic = argument(args, 1)
+		format, err := formatOf(cmd)
+		if err != nil {
+			return usageError{err}
+		}
+		if err := refuseBlankName(cmd, args); err != nil {
+			return usageError{err}
+		}
 		answer, err := question(*words, time.Now())
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
 		}
-		err = p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, asJSON: *asJSON, follow: words.Follow})
+		err = p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, format: format, follow: words.Follow})
 		if _, unfitForFeed := errors.AsType[*history.WordError](err); unfitForFeed {
 			return usageError{spellAsFlag(cmd, err)}
 		}
 		return err
 	}
 	return cmd
+}
+
+// refuseBlankName keeps a script's unset variable from widening a question to everything.
+func refuseBlankName(cmd *cobra.Command, args []string) error {
+	user := cmd.Flags().Lookup("user")
+	if user != nil && user.Changed && user.Value.String() == "" {
+		return errors.New("--user is empty: leave it out to ask about everyone")
+	}
+	if cmd.Name() == "access" && slices.Contains(args, "") {
+		return errors.New("a name is empty: leave it out to ask about everything")
+	}
+	return nil
 }
 
 // spellAsFlag names a wrong word as it was typed: with its dashes, unless it is an argument.
@@ -53,12 +96,12 @@ func spellAsFlag(cmd *cobra.Command, err error) error {
 type answerOptions struct {
 	// from names the sink whose feed is read, or is empty for the first.
 	from   string
-	asJSON bool
+	format history.Format
 	follow bool
 }
 
 var errNoFeed = usageError{errors.New("there is no such feed: history is read from the sink nats or kafka, " +
-	"so set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, and name it in BRIDGE_SINKS if that is set")}
+	"never from a route, so set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, and name it in BRIDGE_SINKS if that is set")}
 
 func (p Program) printAnswer(ctx context.Context, answer history.Answer, options answerOptions) error {
 	s, err := p.load(needs{noIggy: true})
@@ -67,13 +110,17 @@ func (p Program) printAnswer(ctx context.Context, answer history.Answer, options
 	}
 	defer s.close()
 	reader, ok := s.openFeed(options.from)
-	if !ok {
+	namesRoute := slices.ContainsFunc(s.config.Routes, func(name string) bool { return settings.Word(name) == settings.Word(options.from) })
+	switch {
+	case !ok && namesRoute:
+		return usageError{fmt.Errorf("%s is a route, and history is read from the feed: leave --from out, or name nats or kafka", options.from)}
+	case !ok:
 		return errNoFeed
 	}
 
 	screen := newScreen(options.follow)
-	feed := history.Feed{Reader: reader, Progress: screen.progress, Note: screen.note}
-	err = answer(ctx, feed, screen, options.asJSON)
+	feed := history.Feed{Reader: reader, Progress: screen.progress, Note: screen.note, Zone: time.Local}
+	err = answer(ctx, feed, screen, options.format)
 	flushErr := screen.flush()
 	interrupted := ctx.Err() != nil
 	switch {

@@ -22,11 +22,13 @@ func (p Program) logCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&words.Since, "since", "", "begin at this `time` rather than at the oldest snapshot")
+	flags.StringVar(&words.Since, "since", "", "begin at this `time` rather than at the feed's start")
 	flags.StringVar(&words.Until, "until", "", "end at this `time`")
 	flags.StringVar(&words.Streams, "streams", "", "only these streams: a comma `list` of names, with * for any text")
 	flags.StringVar(&words.Groups, "groups", "", "only these groups: a comma `list`")
 	flags.StringVar(&words.Where, "where", "", "only the changes for which this CEL `expression` is true")
+	flags.StringVar(&words.User, "user", "", "only what whoever had this `name` did, and what was done to them")
+	flags.BoolVar(&words.All, "all", false, "also list cascades and handovers, as --json and --csv always do")
 	flags.BoolVar(&words.Follow, "follow", false, "wait for more until interrupted")
-	return p.asking(cmd, history.Log, &words)
+	return p.asking(withCSV(cmd), history.Log, &words)
 }

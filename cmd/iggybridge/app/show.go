@@ -15,6 +15,7 @@ func (p Program) showCommand() *cobra.Command {
 		Example: "  iggybridge show orders --at 2h",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	cmd.Flags().BoolVar(&words.All, "all", false, "also list the options that have their defaults, as --json always does")
+	cmd.Flags().BoolVar(&words.All, "all", false, "also list sessions, members and default options, as --json always does")
+	cmd.Flags().StringVar(&words.Groups, "groups", "", "only these groups: a comma `list`")
 	return p.askingAt(cmd, history.Show, &words)
 }

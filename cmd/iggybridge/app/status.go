@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"text/tabwriter"
@@ -37,7 +36,7 @@ func showStatus(ctx context.Context, asJSON bool) error {
 		return err
 	}
 	if asJSON {
-		err = json.NewEncoder(os.Stdout).Encode(status)
+		err = printJSON(status)
 	} else {
 		err = printStatus(status)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"iggybridge/connector/iggy"
@@ -20,6 +21,7 @@ type node struct {
 	credentials func() (Credentials, error)
 	maxResponse int64
 	refusals    refusals
+	clockAhead  atomic.Int64 // a time.Duration
 
 	loginTurn chan struct{} // a lock that a context can give up on; it guards token
 	token     string
@@ -139,6 +141,7 @@ func (n *node) call(ctx context.Context, r request) ([]byte, error) {
 	if r.payload != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
+	asked := time.Now()
 	resp, err := n.http.Do(req)
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return nil, explain(req, failed.Err) // without the URL, whose cursor would make each report look new
@@ -147,6 +150,7 @@ func (n *node) call(ctx context.Context, r request) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = resp.Body.Close() }()
+	n.compareClocks(resp.Header, asked)
 	if resp.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // the status says enough if this fails
 		return nil, nameProxy(req, newAPIError(resp.StatusCode, body, r.secrets...))

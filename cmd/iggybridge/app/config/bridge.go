@@ -12,7 +12,6 @@ import (
 	"os"
 	"strings"
 	"time"
-	"unicode"
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/pipeline"
@@ -73,8 +72,8 @@ func (v *Bridge) Resolve(r *settings.Reader) {
 		Groups:                 iggy.Groups(v.Groups),
 		From:                   v.Start.from,
 		After:                  v.Start.after,
-		Since:                  v.Since.at,
-		Until:                  v.Until.at,
+		Since:                  v.Since.First,
+		Until:                  v.Until.Last,
 		StopOnUnknown:          v.UnknownRecords == "stop",
 		StopOnReset:            v.OnReset == "stop",
 		PollInterval:           v.PollInterval,
@@ -94,14 +93,8 @@ func (v *Bridge) checkTimeWindow(r *settings.Reader) {
 			r.Fail(bound, "it needs %s to be earliest or a cursor, not %s", r.Name(&v.Start), v.Start.from)
 		}
 	}
-	if v.Until.at.IsZero() {
-		return
-	}
-	switch {
-	case v.Since.at.After(v.Until.at):
+	if !v.Until.Last.IsZero() && v.Since.First.After(v.Until.Last) {
 		r.Fail(&v.Since, "it is later than %s", r.Name(&v.Until))
-	case v.Until.isDate:
-		r.Warn("%s is a date, so it means the start of that day: %s", r.Name(&v.Until), v.Until.at.Format(time.RFC3339))
 	}
 }
 
@@ -159,18 +152,13 @@ func (s *start) Decode(text string) error {
 }
 
 // A moment is a time, a date or a duration back.
-type moment struct {
-	at     time.Time
-	isDate bool
-}
+type moment human.Span
 
 func (m *moment) Decode(text string) error {
-	at, err := human.ParseMoment(text, time.Now())
+	span, err := human.ParseZonedSpan(text, time.Now())
 	if err != nil {
 		return settings.Invalid(text, "%w", err)
 	}
-	hasClockOrUnit := strings.Contains(text, ":") || strings.ContainsFunc(text, unicode.IsLetter)
-	m.at = at
-	m.isDate = strings.ContainsAny(text, "-/") && !hasClockOrUnit
+	*m = moment(span)
 	return nil
 }

@@ -328,10 +328,19 @@ func TestLongRetentionsAndTimesBack(t *testing.T) {
 	}
 }
 
-func TestOnlyADateIsSaidToMeanTheStartOfItsDay(t *testing.T) {
-	for until, want := range map[string]int{"2025-10-13": 1, "2025/10/13": 1, "2025-10-13T00:00:00Z": 0, "1h": 0, "0": 0} {
-		if _, warnings, err := load(t, minimal.with(vars{"START": "earliest", "UNTIL": until})); err != nil || len(warnings) != want {
-			t.Errorf("%s: got %q (%v), want %d warnings", until, warnings, err, want)
+func TestUntilCoversItsLastUnitInUTC(t *testing.T) {
+	for until, want := range map[string]string{
+		"2025-10-13":               "2025-10-13T23:59:59.999999999Z",
+		"2025/10/13":               "2025-10-13T23:59:59.999999999Z",
+		"2025-10-13 14:00 +02:00":  "2025-10-13T12:00:59.999999999Z",
+		"2025-10-13T14:00:00.000Z": "2025-10-13T14:00:00Z",
+	} {
+		s, warnings, err := load(t, minimal.with(vars{"START": "earliest", "SINCE": "2025-10-13", "UNTIL": until}))
+		if err != nil || len(warnings) > 0 {
+			t.Fatalf("%s: %q, %v", until, warnings, err)
+		}
+		if got := s.Pipeline.Until.Format(time.RFC3339Nano); got != want {
+			t.Errorf("%s ends at %s, want %s", until, got, want)
 		}
 	}
 }
