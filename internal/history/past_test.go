@@ -46,7 +46,9 @@ func (p *play) do(provable bool, op func()) {
 	op()
 	histories := p.Iggy.Histories()
 	records := histories[len(histories)-1].Records
-	p.note(time.UnixMicro(int64(records[len(records)-1].Timestamp)), provable)
+	if last := records[len(records)-1]; last.Op == p.Iggy.HeadOp() { // some ops change nothing, and leave no record
+		p.note(time.UnixMicro(int64(last.Timestamp)), provable)
+	}
 }
 
 func (p *play) churn(ops int, provable bool) {

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"encoding/json"
 	"time"
 
 	"iggybridge/connector/entity"
@@ -8,7 +9,6 @@ import (
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
-	"iggybridge/internal/base/rawjson"
 )
 
 // A recorder fills a coverage from the events that a fold has taken.
@@ -115,14 +115,12 @@ func (r *recorder) takeSign(sign Point) {
 }
 
 func (r *recorder) takeMarker(e *feed.Stored) {
-	r.staged = stagedSnapshot{
-		marker: Point{Time: r.timeOf(e), Op: e.Op()},
-		reason: event.Reason(rawjson.Text(rawjson.Get(e.Data, "reason"))),
-		unsure: iggy.Known,
-	}
-	losesNothing := r.staged.reason == event.Periodic || r.staged.reason == event.Requested
-	if losesNothing && !r.fold.HasBase() {
-		r.staged.unsure = 0
+	var started event.Started
+	_ = json.Unmarshal(e.Data, &started) // the fold drops a snapshot whose marker is malformed
+	r.staged = stagedSnapshot{marker: Point{Time: r.timeOf(e), Op: started.Op}, reason: started.Reason, unsure: iggy.Known}
+	// Later on, the fold knows better than the marker what was lost.
+	if !r.fold.HasBase() && started.Reason != event.Initial {
+		r.staged.unsure = iggy.GroupsNamed(started.Lost)
 	}
 }
 

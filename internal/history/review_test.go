@@ -179,7 +179,7 @@ func TestANearestMomentCanBeginADiff(t *testing.T) {
 func TestAGroupIsRefusedOnAFeedFromOp1ThatLacksIt(t *testing.T) {
 	t.Parallel()
 	b := feedtest.New(t, iggytest.Options{})
-	b.Config.Groups, b.Config.Start = iggy.Resource, iggy.Earliest
+	b.Config.Groups, b.Config.From = iggy.Resource, iggy.Earliest
 	b.Iggy.CreateStream("shop")
 	b.Start()
 	feed := feedOf(b)
@@ -194,8 +194,8 @@ func TestTextLeavesSideEffectsToAll(t *testing.T) {
 	opsOfSeveralRecords(b.Iggy)
 	b.Iggy.OpenSession()
 	feed := feedOf(b)
-	mustLack(t, text(t, feed, history.Log, history.Words{}), "along with its", "handed")
-	testbed.MustHold(t, text(t, feed, history.Log, history.Words{All: true}), "along with its", "handed")
+	mustLack(t, text(t, feed, history.Log, history.Words{}), "along with its", "gave partition")
+	testbed.MustHold(t, text(t, feed, history.Log, history.Words{All: true}), "along with its", "gave partition")
 	testbed.MustHold(t, text(t, feed, history.Log, history.Words{Groups: "consumer_groups"}), `deleted consumer group "billing"`)
 	mustLack(t, text(t, feed, history.Show, history.Words{}), "session")
 	testbed.MustHold(t, text(t, feed, history.Show, history.Words{All: true}), "session")
