@@ -42,6 +42,8 @@ var unsound = [][2]string{
 	{`action == (exact ? "deleted" : "create")`, `"created"`},
 	{`(exact ? action : cause) == "delete"`, `"deleted"`},
 	{`exact ? action == "delete" : false`, `"deleted"`},
+	{`changes.exists(c, c.path == "status")`, `path is never "status": the nearest value is "/status"`},
+	{`changes.exists(c, c.path.startsWith("permissions.global"))`, `"/permissions/global"`},
 	{`action == cause`, `no value in common`},
 	{`record.kind == "user_create"`, `"user_created"`},
 	{`granted.exists(g, g.permission == "manage_user")`, `"manage_users"`},
@@ -115,6 +117,7 @@ var sound = []string{
 	`"%s/%d".format([group, actor.user_id]) == "users/4" && [group, action].join("-").replace("-", "+") == "users+updated"`,
 	`[?granted[?0].topic, "a"] == ["a"] && [].all(x, x.y == 1) && -actor.user_id * 2 < 0`,
 	`after.flag || exact`,
+	`[["users", 5], ["topics", 100]].exists(rule, group == rule[0] && op > rule[1])`,
 }
 
 func TestAFilterThatCannotWorkIsRefused(t *testing.T) {
