@@ -119,13 +119,16 @@ func (p pinnedFeed) firstMomentOf(ctx context.Context, s feed.Snapshot) (Point, 
 	return point, err
 }
 
-// snapshotAtTime lets a diff begin at a snapshot's own time, which a refusal names as the nearest.
+// snapshotAtTime is [feed.AtTime], but prefers an earlier snapshot to one that holds a change of the very time.
+// A diff must leave that change out. And if a loss lies between the two, only the earlier can show the change's own moment.
 func (p pinnedFeed) snapshotAtTime(ctx context.Context, at Moment) (feed.Snapshot, error) {
 	found, err := feed.AtTime(ctx, p, at.Time)
-	if err != nil || !at.excludesTime || found.Time.Equal(at.Time) {
+	mayFollowTheChange := at.excludesTime || len(found.Lost) > 0 && at.Time.Sub(found.Time) < mostSkew
+	// A refusal names a snapshot's own time as the nearest, so that one must be found.
+	if err != nil || !mayFollowTheChange || !found.Time.Before(at.Time) {
 		return found, err
 	}
-	earlier, err := feed.AtTime(ctx, p, at.latest())
+	earlier, err := feed.AtTime(ctx, p, at.Time.Add(-time.Nanosecond))
 	if errors.Is(err, feed.ErrNone) {
 		return found, nil
 	}

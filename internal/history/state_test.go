@@ -187,7 +187,7 @@ func TestTheTreeKeepsNamesOnTheirLines(t *testing.T) {
 ├─ on stream "shop": read_stream
 └─ token "ci"  never expires
 `
-	withGrants := strings.Replace(shop, "└─ topic \"b\"\n   ", "├─ topic \"b\"\n│  ", 1) + "└─ granted to user \"zoe\": read_stream\n"
+	withGrants := strings.Replace(shop, "\n", "\n├─ granted to user \"zoe\": read_stream\n", 1)
 	if got := text(t, feed, history.Show, history.Words{Stream: "shop"}); got != withGrants {
 		t.Errorf("the stream is shown as\n%s", got)
 	}

@@ -104,23 +104,16 @@ func (w treeWriter) writeText(e Entity, branch, indent string) error {
 	children := w.children(e)
 	permissions := w.permissionLines(e)
 
-	// A stream's grants come last, since they are made last, and a user's first.
 	branches := len(permissions) + len(children)
-	firstChild := 0
-	if e.Group == iggy.Users {
-		firstChild = len(permissions)
-	}
-	for i := range branches {
-		fork, stem := branchLines(i, branches)
-		var err error
-		if i >= firstChild && len(children) > 0 {
-			err = w.writeText(children[0], indent+fork, indent+stem)
-			children = children[1:]
-		} else {
-			_, err = fmt.Fprintln(w.out, indent+fork+permissions[0])
-			permissions = permissions[1:]
+	for i, line := range permissions {
+		fork, _ := branchLines(i, branches)
+		if _, err := fmt.Fprintln(w.out, indent+fork+line); err != nil {
+			return err
 		}
-		if err != nil {
+	}
+	for i, child := range children {
+		fork, stem := branchLines(len(permissions)+i, branches)
+		if err := w.writeText(child, indent+fork, indent+stem); err != nil {
 			return err
 		}
 	}
