@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -70,7 +71,7 @@ func (q accessQuestion) noteNobody(f Feed, state *State, users []Entity, names *
 	case q.user == "":
 		f.note("Nobody had access.")
 	case len(users) == 0:
-		f.note("That user did not exist then: %s.", names.lastEnd(iggy.Users, q.user, identity{}, state.time()))
+		f.note("That user did not exist then: %s.", cmp.Or(names.lastEnd(iggy.Users, q.user, identity{}, state.time()), "the name came later"))
 	case !slices.ContainsFunc(users, isActive):
 		f.note("That user was inactive.")
 	default:

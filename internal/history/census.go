@@ -52,6 +52,8 @@ type tenure struct {
 	ended Point
 	// ending says how it ended, or is empty if a loss hides that.
 	ending string
+	// lastKnown is where that loss began, if the tenure is older.
+	lastKnown Point
 }
 
 func (t *tenure) overlaps(w window) bool {
@@ -62,7 +64,11 @@ func (t *tenure) overlaps(w window) bool {
 // describeEnd says when the name was given up.
 func (t *tenure) describeEnd() string {
 	if t.ending == "" {
-		return fmt.Sprintf("a %s had that name until it was deleted or renamed inside a loss, by %s", Noun(t.group), t.ended)
+		text := fmt.Sprintf("a %s had that name until it was deleted or renamed inside a loss, by %s", Noun(t.group), t.ended)
+		if t.lastKnown.exists() {
+			text += fmt.Sprintf(", so ask about %s or earlier", t.lastKnown)
+		}
+		return text
 	}
 	return fmt.Sprintf("a %s had that name until it was %s at %s, so ask about op %d or earlier", Noun(t.group), t.ending, t.ended, t.ended.Op-1)
 }
@@ -143,15 +149,18 @@ func (c *census) takeChange(e *feed.Stored, r *replay) {
 
 func (c *census) takeSnapshot(e *feed.Stored, r *replay) {
 	state, now := r.fold.State(), r.cover.lastBase
-	lossBegan := r.cover.lossAt(e.Offset, renamable).From.Time
+	lossBegan := r.cover.lossAt(e.Offset, renamable).From
 	for subject, t := range c.current {
+		if !t.from.After(lossBegan.Time) {
+			t.lastKnown = lossBegan
+		}
 		if state.Get(t.group, subject) == nil {
 			c.end(subject, now, "")
 		}
 	}
 	const sawChange = false
 	for item := range state.Items(renamable, "") {
-		c.see(item, lossBegan, now, sawChange)
+		c.see(item, lossBegan.Time, now, sawChange)
 	}
 }
 

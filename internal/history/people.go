@@ -107,8 +107,7 @@ func (p *people) concern(c *entity.Change) bool {
 	if about == nil {
 		about = c.Before
 	}
-	user := identityOf(iggy.Users, "", about)
-	return p.chosen[user]
+	return p.chosen[identityOf(iggy.Users, "", about)]
 }
 
 // welcome adds a user who takes the name while the log is being followed.

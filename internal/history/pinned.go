@@ -17,6 +17,8 @@ type pinnedFeed struct {
 	reader     connector.FeedReader
 	first, end int64
 	zone       *time.Location
+	// showsNoEvent means that there are messages, but that neither end has one that the reader takes for an event.
+	showsNoEvent bool
 }
 
 // pin returns a [*Refusal] for what is no feed.
@@ -29,7 +31,8 @@ func (f Feed) pin(ctx context.Context) (pinnedFeed, error) {
 		return pinnedFeed{}, &Refusal{Reason: "the feed is empty or does not exist: start the bridge, or check that these settings name its stream or topic"}
 	}
 	p := pinnedFeed{reader: f.Reader, first: first, end: end, zone: f.zone()}
-	return p, p.refuseRoute(ctx)
+	err = p.glanceAtEnds(ctx)
+	return p, err
 }
 
 // Offsets implements [connector.FeedReader].
@@ -42,11 +45,13 @@ func (p pinnedFeed) ReadFeed(ctx context.Context, from, to int64, visit func(int
 	return p.reader.ReadFeed(ctx, from, to, visit)
 }
 
-// refuseRoute looks at both ends, since a few events of a route may have strayed into the feed.
-func (p pinnedFeed) refuseRoute(ctx context.Context) error {
-	const glance = 6
+// glance is how many offsets a look at the feed takes. So few need no consumer.
+const glance = 6
+
+// glanceAtEnds refuses a route. It looks at both ends, since a few of a route's events may have strayed into the feed.
+func (p *pinnedFeed) glanceAtEnds(ctx context.Context) error {
+	var ofRoute, others int
 	for _, from := range []int64{max(p.end-glance, p.first), p.first} {
-		var ofRoute, others int
 		err := feed.Read(ctx, p, from, min(from+glance, p.end), func(e feed.Stored) error {
 			if e.OfRoute() {
 				ofRoute++
@@ -55,11 +60,15 @@ func (p pinnedFeed) refuseRoute(ctx context.Context) error {
 			}
 			return nil
 		})
-		if err != nil || ofRoute == 0 || others > 0 {
+		if err != nil || others > 0 {
 			return err
 		}
 	}
-	return &Refusal{Reason: "this stream or topic is a route's, and history is read from the feed: name that of the sink nats or kafka"}
+	if ofRoute > 0 {
+		return &Refusal{Reason: "this stream or topic is a route's, and history is read from the feed: name that of the sink nats or kafka"}
+	}
+	p.showsNoEvent = p.first < p.end
+	return nil
 }
 
 func (p pinnedFeed) pointOf(s feed.Snapshot) Point { return Point{Time: s.Time.In(p.zone), Op: s.Op} }
@@ -67,6 +76,10 @@ func (p pinnedFeed) pointOf(s feed.Snapshot) Point { return Point{Time: s.Time.I
 // oldestSnapshot returns a [*Refusal] if there is none.
 func (p pinnedFeed) oldestSnapshot(ctx context.Context) (feed.Snapshot, error) {
 	oldest, err := feed.Oldest(ctx, p)
+	if errors.Is(err, feed.ErrNone) && p.showsNoEvent {
+		return oldest, &Refusal{Reason: "this stream or topic holds none of the feed's events, so it is a route's or another program's, " +
+			"or its subjects have another prefix: name that of the sink nats or kafka"}
+	}
 	if errors.Is(err, feed.ErrNone) {
 		return oldest, &Refusal{Reason: "the feed holds no whole snapshot: wait for the one under way, or ask the bridge for one with POST /rebuild"}
 	}
@@ -109,7 +122,6 @@ func (p pinnedFeed) snapshotBefore(ctx context.Context, at Moment) (found feed.S
 // firstMomentOf returns a snapshot's own point, or that of the change before it if Iggy dates that later.
 func (p pinnedFeed) firstMomentOf(ctx context.Context, s feed.Snapshot) (Point, error) {
 	point := p.pointOf(s)
-	const glance = 6
 	err := feed.Read(ctx, p, max(s.Offset-glance, p.first), s.Offset, func(e feed.Stored) error {
 		if e.Source == s.Source {
 			point.Time = laterOf(point.Time, e.Time.In(p.zone))
