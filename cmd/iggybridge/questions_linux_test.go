@@ -22,16 +22,25 @@ func TestLogTakesOnlyTheMemoryThatItNeeds(t *testing.T) {
 	awaitAnswer(t, feed, `user "iggy"`, "show")
 	sim.ChurnResources(15_000)
 	sim.CreateStream("the last")
+	awaitAnswer(t, feed, `stream "the last"`, "show")
 
-	follower := testbed.StartBridge(t, feed, "log", "--follow")
-	testbed.Eventually(t, "the last change", func() bool { return strings.Contains(follower.Stdout(), `"the last"`) })
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", follower.PID()))
-	if err != nil {
-		t.Fatal(err)
+	log, peak := testbed.StartBridge(t, feed, "log", "--json"), 0
+	testbed.Eventually(t, "log to end", func() bool {
+		peak = max(peak, peakMebibytes(log.PID()))
+		return log.Exited()
+	})
+	mustHold(t, log.Finish(0), `"the last"`)
+	t.Logf("log took %d MiB", peak)
+	if peak > 100 {
+		t.Error("that is too much")
 	}
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+}
+
+// peakMebibytes returns zero for a process that has ended.
+func peakMebibytes(pid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kibibytes int
-	if _, err := fmt.Sscan(peak, &kibibytes); err != nil || kibibytes > 100<<10 {
-		t.Errorf("log took %d MiB (%v)", kibibytes>>10, err)
-	}
+	_, _ = fmt.Sscan(rest, &kibibytes)
+	return kibibytes >> 10
 }

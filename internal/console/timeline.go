@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -27,7 +28,7 @@ type timelinePage struct {
 	Rest     string
 	Filtered bool
 	Entries  []entry
-	// Reasons say why the filters find no entry, and what the feed cannot speak for.
+	// Reasons say why the filters find no change, and what the feed cannot speak for.
 	Reasons []string
 	// Newest and Older are the addresses of other pages.
 	Newest, Older string
@@ -51,7 +52,8 @@ func (c *console) timeline(ctx context.Context, here address) (*timelinePage, er
 	var found history.Page
 	err = c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) (err error) {
 		found, err = f.Search(ctx, search)
-		isEmpty := err == nil && len(found.Entries) == 0 && found.Older.IsZero()
+		hasChange := slices.ContainsFunc(found.Entries, func(e history.Entry) bool { return e.Change != nil })
+		isEmpty := err == nil && !hasChange && found.Older.IsZero()
 		if isEmpty && page.Filtered && here.Get("brief") == "" {
 			page.Reasons, err = f.WhyNothing(ctx, search.Selection, here.Get("actor"), here.Get("stream"))
 		}

@@ -40,6 +40,8 @@ func (f Feed) Follow(ctx context.Context, selection Selection, visit func(Entry)
 			return err
 		}
 		f.noteSelection(selection, l.replay.cover)
+	} else {
+		f.noteBounds(selection.window())
 	}
 	if l.period.horizon.nextChange.exists() {
 		return nil

@@ -48,8 +48,7 @@ const (
 	partOfWindow
 )
 
-// noteWindow names the window of an answer, the gaps in it, and any part after the last sign of life.
-func (f Feed) noteWindow(w window, gaps []Gap, cover *recorder) extent {
+func (f Feed) noteBounds(w window) {
 	since, until := "the feed's start", "the present"
 	if !w.since.IsZero() {
 		since = formatStart(w.since)
@@ -58,7 +57,11 @@ func (f Feed) noteWindow(w window, gaps []Gap, cover *recorder) extent {
 		until = formatEnd(w.until)
 	}
 	f.note("This is from %s to %s.", since, until)
+}
 
+// noteWindow names the window of an answer, the gaps in it, and any part after the last sign of life.
+func (f Feed) noteWindow(w window, gaps []Gap, cover *recorder) extent {
+	f.noteBounds(w)
 	reach := wholeWindow
 	for _, gap := range gaps {
 		f.note("%s", gap.describe())
