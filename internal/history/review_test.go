@@ -208,7 +208,7 @@ func TestASpreadsheetTakesNoNameForAFormulaOrANumber(t *testing.T) {
 	b.Iggy.OpenSession()
 	since := lastTime(b)
 	cells := map[string]string{
-		"=1+1": "'=1+1", "+a": "'+a", "-a": "'-a", " @a": "' @a", "\t=a": `\t=a`, "a;=b": "a;'=b", "a\n=b": `a\n=b`,
+		"=1+1": "'=1+1", "+a": "'+a", "-a": "'-a", " @a": "' @a", "\t=a": `\t=a`, "a;=b": "a;'=b", "a\n=b": `a\n=b`, //nolint:gocritic // the space is the point
 		"007": "'007", "1e5": "'1e5", "mar-1": "'mar-1", "TRUE": "'TRUE", `a,"b"`: `a,"b"`, "größe": "größe", "2nd": "2nd",
 	}
 	for name := range cells {
