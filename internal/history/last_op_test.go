@@ -42,6 +42,9 @@ func opsOfSeveralRecords(sim *iggytest.Server) {
 }
 
 func TestAnOpThatALossCutShortIsNotTakenForWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it cuts a feed after each of its records")
+	}
 	t.Parallel()
 	b := running(t, iggytest.Options{Now: ticking()})
 	opsOfSeveralRecords(b.Iggy)
