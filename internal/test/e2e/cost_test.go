@@ -30,8 +30,6 @@ type costSite struct {
 	snapshots uint64
 }
 
-const viewToken = "look-please"
-
 func newCostSite(t *testing.T, options ...testbed.NATSOption) *costSite {
 	s := &costSite{site: newEmptySite(t, iggytest.Options{}), nats: &natsBroker{t, testbed.NATS(t, options...), 1}}
 	s.env = s.env.With(s.nats.env()).With(testbed.Env{"BRIDGE_SINKS": "nats", "BRIDGE_VIEW_TOKEN": viewToken, "BRIDGE_LEASE": "10s"})
