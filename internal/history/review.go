@@ -73,6 +73,8 @@ func (q accessQuestion) review(ctx context.Context, f Feed, w window) ([]stretch
 	switch {
 	case len(stretches) == 0 && reach == partOfWindow:
 		f.note("The feed shows no such access, but it cannot speak for all of that time.")
+	case len(stretches) == 0 && reach == upToLastSign:
+		f.note("There was no such access up to that sign.")
 	case len(stretches) == 0:
 		f.note("There was no such access.")
 	}
