@@ -71,20 +71,26 @@ func (f Feed) Log(ctx context.Context, selection Selection, visit func(Entry) er
 		return err
 	}
 	reach := f.noteSelection(selection, l.replay.cover)
-	switch {
-	case l.listed:
-		return nil
-	case l.handovers > 0:
+	matched := l.listed || l.handovers > 0
+	if matched && !l.listed {
 		f.note("Only handovers of partitions match, which --all lists.")
+	}
+	// A match vouches for a single name. Among several, it would hide one that is mistyped.
+	lookups := len(selection.lookups())
+	if matched && lookups <= 1 {
 		return nil
 	}
-	if names == nil && len(selection.lookups()) > 0 {
+	if names == nil && lookups > 0 {
 		names, _, err = f.takeCensus(ctx, pinned, selection.window())
 		if err != nil {
 			return err
 		}
 	}
-	f.noteNothing(selection, names, reach)
+	if matched {
+		f.noteUnknownNames(selection, names)
+	} else {
+		f.noteNothing(selection, names, reach)
+	}
 	return nil
 }
 

@@ -15,18 +15,23 @@ func (f Feed) noteSelection(s Selection, cover *recorder) extent {
 	return f.noteWindow(s.window(), gaps, cover)
 }
 
-// noteNothing says why a list holds no change. That nothing happened, it says only where the feed can back it.
-func (f Feed) noteNothing(s Selection, names *census, reach extent) {
-	namesAreKnown := true
+// noteUnknownNames notes each name of a selection that nothing had, and reports whether there was one.
+func (f Feed) noteUnknownNames(s Selection, names *census) (noted bool) {
 	for _, wanted := range s.lookups() {
 		wanted.during = s.window()
 		if _, err := names.find(wanted); err != nil {
-			namesAreKnown = false
+			noted = true
 			f.note("Check the name: %v.", err)
 		}
 	}
+	return noted
+}
+
+// noteNothing says why a list holds no change. That nothing happened, it says only where the feed can back it.
+func (f Feed) noteNothing(s Selection, names *census, reach extent) {
+	namesAreUnknown := f.noteUnknownNames(s, names)
 	switch {
-	case !namesAreKnown:
+	case namesAreUnknown:
 		return
 	case reach == wholeWindow:
 		f.note("No change matches.")

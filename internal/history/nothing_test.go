@@ -20,3 +20,22 @@ func TestNoAccessIsClaimedOnlyUpToTheLastSignOfLife(t *testing.T) {
 		testbed.MustHold(t, notes, want)
 	}
 }
+
+func TestAMistypedNameIsNotedThoughAnotherMatches(t *testing.T) {
+	t.Parallel()
+	b := running(t, iggytest.Options{})
+	b.Iggy.CreateStream("orders")
+	b.Iggy.CreateStream("payments")
+	feed := feedOf(b)
+	for _, w := range []history.Words{
+		{Streams: "orders,paymnts"},
+		{Streams: "orders,paymnts", User: "iggy"},
+		{Where: `names.stream == "orders" || names.stream == "paymnts"`},
+	} {
+		out, notes := told(t, feed, history.Log, w, history.Text)
+		testbed.MustHold(t, out, `created stream "orders"`)
+		testbed.MustHold(t, notes, `no stream "paymnts" in that time: the nearest names are "payments"`)
+	}
+	_, notes := told(t, feed, history.Log, history.Words{Streams: "orders,payments"}, history.Text)
+	mustLack(t, notes, "Check the name", "No change")
+}
