@@ -77,17 +77,35 @@ func streamLookup(pattern string) lookup {
 	return lookup{group: iggy.Streams, name: pattern, matches: entity.Scope{Streams: []string{pattern}}.HasStream}
 }
 
-// comparedName finds the plainest comparisons with a name. It only serves a hint, so it need not find all.
-var comparedName = regexp.MustCompile(`\b(actor\.username|names\.(?:user|stream|topic))\s*==\s*(?:"([^"\\]+)"|'([^'\\]+)')`)
+const (
+	nameField = `\b(?P<field>actor\.username|names\.(?:user|stream|topic))\b`
+	plainText = `(?:"[^"\\]*"|'[^'\\]*')`
+)
+
+var (
+	// comparisons find the plainer comparisons with names. They only serve a hint, so they need not find all.
+	comparisons = []*regexp.Regexp{
+		regexp.MustCompile(nameField + `\s*==\s*(?P<names>` + plainText + `)`),
+		regexp.MustCompile(`(?P<names>` + plainText + `)\s*==\s*` + nameField + `\s*(?:$|[)&|?])`),
+		regexp.MustCompile(nameField + `\s+in\s*\[(?P<names>(?:\s*` + plainText + `\s*,?)+)\s*\]`),
+	}
+	quotedName = regexp.MustCompile(plainText)
+)
 
 var groupOfField = map[string]iggy.Groups{
 	"actor.username": iggy.Users, "names.user": iggy.Users, "names.stream": iggy.Streams, "names.topic": iggy.Topics,
 }
 
 func namesComparedIn(expression string) (list []lookup) {
-	for _, match := range comparedName.FindAllStringSubmatch(expression, -1) {
-		if name := match[2] + match[3]; name != "?" { // which stands for an actor that a loss hides
-			list = append(list, lookup{group: groupOfField[match[1]], name: name})
+	for _, comparison := range comparisons {
+		for _, match := range comparison.FindAllStringSubmatch(expression, -1) {
+			group := groupOfField[match[comparison.SubexpIndex("field")]]
+			for _, quoted := range quotedName.FindAllString(match[comparison.SubexpIndex("names")], -1) {
+				name := quoted[1 : len(quoted)-1]
+				if name != "" && name != "?" { // "?" stands for an actor that a loss hides
+					list = append(list, lookup{group: group, name: name})
+				}
+			}
 		}
 	}
 	return list

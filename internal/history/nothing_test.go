@@ -39,3 +39,17 @@ func TestAMistypedNameIsNotedThoughAnotherMatches(t *testing.T) {
 	_, notes := told(t, feed, history.Log, history.Words{Streams: "orders,payments"}, history.Text)
 	mustLack(t, notes, "Check the name", "No change")
 }
+
+func TestANameInAnExpressionGetsTheNearestHoweverItIsCompared(t *testing.T) {
+	t.Parallel()
+	b := running(t, iggytest.Options{})
+	b.Iggy.CreateUser("maria")
+	feed := feedOf(b)
+	for _, where := range []string{
+		`actor.username == 'Maria'`, `"Maria" == actor.username`, `actor.username in ["maria", "Maria"]`, `names.user in ['Maria']`,
+	} {
+		_, notes := told(t, feed, history.Log, history.Words{Where: where}, history.Text)
+		testbed.MustHold(t, notes, `no user "Maria" in that time: the nearest names are "maria"`)
+		mustLack(t, notes, "No change matches", `no user "maria"`)
+	}
+}
