@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -221,15 +222,20 @@ func (c *census) find(l lookup) (identities, error) {
 	found := identities{}
 	missing := &NotFoundError{Noun: Noun(l.group), Name: l.name, inWindow: true}
 	var others []string
+	namesakes := c.namesakes(l.streams)
 	for _, t := range c.tenures {
-		if t.group != l.group || !l.streams.allows(t.stream) {
+		if t.group != l.group || !namesakes.allows(t.stream) {
+			continue
+		}
+		inWindow := t.overlaps(l.during)
+		if inWindow && !l.streams.allows(t.stream) {
 			continue
 		}
 		hasName := t.name == l.name || l.matches != nil && l.matches(t.name)
 		switch {
-		case t.overlaps(l.during) && hasName:
+		case inWindow && hasName:
 			found[t.identity] = true
-		case t.overlaps(l.during):
+		case inWindow:
 			others = append(others, t.name)
 		case hasName && t.overlaps(weekBefore(l.during)):
 			missing.Earlier = t.describeEnd()
@@ -242,10 +248,31 @@ func (c *census) find(l lookup) (identities, error) {
 	return nil, missing
 }
 
+// namesakes returns some streams and all that have shared a name with one, as a stream does that is made again.
+func (c *census) namesakes(streams identities) identities {
+	if streams == nil {
+		return nil
+	}
+	names := map[string]bool{}
+	for _, t := range c.tenures {
+		if streams[t.identity] {
+			names[t.name] = true
+		}
+	}
+	all := maps.Clone(streams)
+	for _, t := range c.tenures {
+		if t.group == iggy.Streams && names[t.name] {
+			all[t.identity] = true
+		}
+	}
+	return all
+}
+
 // lastEnd says when a name was last given up, by a time, or returns "". Stream counts only for a topic.
 func (c *census) lastEnd(group iggy.Groups, name string, stream identity, by time.Time) string {
+	namesakes := c.namesakes(identities{stream: true})
 	for _, t := range slices.Backward(c.tenures) {
-		isSame := t.group == group && t.name == name && (group != iggy.Topics || t.stream == stream)
+		isSame := t.group == group && t.name == name && (group != iggy.Topics || namesakes[t.stream])
 		if isSame && t.ended.exists() && !t.ended.Time.After(by) {
 			return t.describeEnd()
 		}

@@ -53,3 +53,22 @@ func TestANameInAnExpressionGetsTheNearestHoweverItIsCompared(t *testing.T) {
 		mustLack(t, notes, "No change matches", `no user "maria"`)
 	}
 }
+
+func TestATopicIsRememberedAfterItsStreamIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	b := running(t, iggytest.Options{Now: ticking()})
+	shop := b.Iggy.CreateStream("shop")
+	b.Iggy.CreateTopic(shop, "orders", 1)
+	b.Iggy.DeleteStream(shop)
+	deleted := lastTime(b)
+	b.Iggy.CreateStream("shop")
+	b.Iggy.CreateStream("other")
+	since := lastTime(b)
+	feed := feedOf(b)
+	for _, since := range []string{"", since} {
+		_, notes := told(t, feed, history.Access, history.Words{Stream: "shop", Topic: "orders", Since: since}, history.Text)
+		testbed.MustHold(t, notes, "a topic had that name until it was deleted at "+deleted)
+		_, notes = told(t, feed, history.Access, history.Words{Stream: "other", Topic: "orders", Since: since}, history.Text)
+		mustLack(t, notes, "had that name")
+	}
+}
