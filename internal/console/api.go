@@ -70,16 +70,20 @@ func readWords(rawQuery string, keys []string) (words history.Words, format hist
 	if err != nil {
 		return words, format, &history.WordError{Name: "the query", Problem: "is not URL-encoded"}
 	}
-	for key := range query {
+	for key, values := range query {
 		if !slices.Contains(keys, key) && key != "json" {
 			return words, format, &history.WordError{
 				Name:    fmt.Sprintf("%.40q", key),
 				Problem: "is not a query key here: use " + strings.Join(keys, ", "),
 			}
 		}
+		isList := key == "streams" || key == "groups"
+		if len(values) > 1 && !isList {
+			return words, format, &history.WordError{Name: key, Problem: "is given more than once: choose one"}
+		}
 	}
-	if query.Has("user") && query.Get("user") == "" {
-		return words, format, &history.WordError{Name: "user", Problem: "is empty: leave it out to ask about everyone"}
+	if err := refuseBlankName(query, keys); err != nil {
+		return words, format, err
 	}
 	words = history.Words{
 		Stream:  query.Get("stream"),
@@ -102,6 +106,19 @@ func readWords(rawQuery string, keys []string) (words history.Words, format hist
 		return words, history.CSV, err
 	}
 	return words, history.JSON, err
+}
+
+// refuseBlankName keeps a script's unset variable from widening a question, as the commands do.
+func refuseBlankName(query url.Values, keys []string) error {
+	isBlank := func(key string) bool { return query.Has(key) && query.Get(key) == "" }
+	isAccess := slices.Contains(keys, "topic")
+	switch {
+	case isBlank("user"):
+		return &history.WordError{Name: "user", Problem: "is empty: leave it out to ask about everyone"}
+	case isAccess && isBlank("stream"):
+		return &history.WordError{Name: "stream", Problem: "is empty: leave it out to ask about everything"}
+	}
+	return nil
 }
 
 // lostPlus finds the offset of a time that was pasted into a URL, where a plus stands for a space.

@@ -100,6 +100,9 @@ func TestTheAPIAnswersInLinesOrSaysWhyNot(t *testing.T) {
 	if notes := failing.header.Values("Iggybridge-Note"); !strings.Contains(strings.Join(notes, " "), "the expression fails") {
 		t.Errorf("a filter that fails on every change gave the notes %q", notes)
 	}
+	r.expect("/api/access?user=iggy&user=ann", http.StatusBadRequest, "user is given more than once")
+	r.expect("/api/log?groups=streams&groups=topics", http.StatusOK, "iggy.entity.streams", "iggy.entity.topics")
+	r.expect("/api/access?stream=", http.StatusBadRequest, "stream is empty")
 	r.expect("/api/log?since=tuesday", http.StatusBadRequest, "since is wrong")
 	r.expect("/api/log?stream=shop", http.StatusBadRequest, "not a query key")
 	r.expect("/api/show?stream=shoe", http.StatusNotFound, `nearest names are "shop"`)
