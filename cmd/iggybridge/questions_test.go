@@ -128,3 +128,14 @@ func TestCheckNamesALargeSkew(t *testing.T) {
 		}
 	}
 }
+
+func TestAZoneThatIsUnknownIsNotSilentlyUTC(t *testing.T) {
+	t.Parallel()
+	noFeed := env{"BRIDGE_SINKS": "stdout"}
+	for _, zone := range []string{"Europe/Berln", "JST-9"} {
+		mustHold(t, finish(t, 2, noFeed.With(env{"TZ": zone}), "log"), "TZ names no known zone")
+	}
+	for _, zone := range []string{"", "UTC", ":UTC", "UTC0", "Etc/UTC", "Europe/Berlin"} {
+		mustLack(t, finish(t, 2, noFeed.With(env{"TZ": zone}), "log"), "TZ")
+	}
+}

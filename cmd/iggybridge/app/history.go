@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"time"
 	_ "time/tzdata" // so that TZ works in an image that has no zones
 
@@ -59,6 +61,9 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		if err := refuseBlankName(cmd, args); err != nil {
 			return usageError{err}
 		}
+		if zoneIsUnknown() {
+			fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
+		}
 		answer, err := question(*words, time.Now())
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
@@ -70,6 +75,13 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		return err
 	}
 	return cmd
+}
+
+// zoneIsUnknown reports whether Go has fallen back to UTC, as it silently does for a typo or a POSIX rule such as JST-9.
+func zoneIsUnknown() bool {
+	name := strings.TrimPrefix(os.Getenv("TZ"), ":")
+	meansUTC := slices.Contains([]string{"", "UTC", "UTC0"}, name)
+	return !meansUTC && time.Local.String() == "UTC"
 }
 
 // refuseBlankName keeps a script's unset variable from widening a question to everything.
