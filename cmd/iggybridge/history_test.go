@@ -60,6 +60,7 @@ func TestAQuestionThatMakesNoSenseExitsWith2(t *testing.T) {
 	mustHold(t, finish(t, 2, feed, "log", "--where", "action =="), "--where is wrong at 1:")
 	mustHold(t, finish(t, 2, feed, "access", "a", "b", "c"), "the usage is")
 	mustHold(t, finish(t, 2, feed, "access", ""), "a name is empty")
+	mustHold(t, finish(t, 2, env{"BRIDGE_SINKS": "stdout"}, "access", "--at", ""), "--at is empty")
 	mustHold(t, finish(t, 2, feed, "diff"), "--since is required")
 	mustHold(t, finish(t, 2, feed, "log", "--csv", "--json"), "choose one")
 	mustHold(t, finish(t, 2, env{"BRIDGE_SINKS": "stdout"}, "log"), "there is no such feed")

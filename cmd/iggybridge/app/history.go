@@ -61,6 +61,9 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		if err := refuseBlankName(cmd, args); err != nil {
 			return usageError{err}
 		}
+		if err := refuseBlankMoment(cmd); err != nil {
+			return usageError{err}
+		}
 		if zoneIsUnknown() {
 			fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
 		}
@@ -92,6 +95,17 @@ func refuseBlankName(cmd *cobra.Command, args []string) error {
 	}
 	if cmd.Name() == "access" && slices.Contains(args, "") {
 		return errors.New("a name is empty: leave it out to ask about everything")
+	}
+	return nil
+}
+
+// refuseBlankMoment keeps a script's unset variable from turning a question about the past into one about the present.
+func refuseBlankMoment(cmd *cobra.Command) error {
+	for _, name := range []string{"at", "op"} {
+		flag := cmd.Flags().Lookup(name)
+		if flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: leave it out to ask about the present", name)
+		}
 	}
 	return nil
 }
