@@ -66,6 +66,11 @@ func TestQuestionsAsPeopleAskThem(t *testing.T) {
 		mustHold(t, finish(t, 1, feed, "log", "--user", "Maria"), `the nearest names are "maria"`)
 		mustHold(t, finish(t, 0, feed, "log", "--where", `actor.username == "Maria"`), `the nearest names are "maria"`)
 	})
+	t.Run("a list that is given twice is one list", func(t *testing.T) {
+		mustHold(t, finish(t, 0, feed, "log", "--streams", "before", "--streams", "after"), `stream "before"`, `stream "after"`)
+		mustHold(t, finish(t, 0, feed, "log", "--groups", "users", "--groups", "streams"), `created user "maria"`, `stream "after"`)
+		mustHold(t, finish(t, 0, feed, "show", "--groups", "users", "--groups", "streams"), `user "mia"`, `stream "after"`)
+	})
 	t.Run("a renamed user is one person", func(t *testing.T) {
 		for _, name := range []string{"maria", "mia"} {
 			out := finish(t, 0, feed, "log", "--user", name)

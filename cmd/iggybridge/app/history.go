@@ -25,6 +25,17 @@ func withCSV(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// addToList is for a flag that takes a comma list, so that giving it twice drops nothing.
+func addToList(list *string) func(string) error {
+	return func(more string) error {
+		if *list != "" {
+			*list += ","
+		}
+		*list += more
+		return nil
+	}
+}
+
 func formatOf(cmd *cobra.Command) (history.Format, error) {
 	asJSON, _ := cmd.Flags().GetBool("json")
 	asCSV, _ := cmd.Flags().GetBool("csv") // false for a command that lacks it

@@ -16,6 +16,6 @@ func (p Program) showCommand() *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	cmd.Flags().BoolVar(&words.All, "all", false, "also list sessions, members and default options, as --json always does")
-	cmd.Flags().StringVar(&words.Groups, "groups", "", "only these groups: a comma `list`")
+	cmd.Flags().Func("groups", "only these groups: a comma `list`", addToList(&words.Groups))
 	return p.askingAt(cmd, history.Show, &words)
 }
