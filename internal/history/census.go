@@ -55,6 +55,8 @@ type tenure struct {
 	ending string
 	// lastKnown is where that loss began, if the tenure is older.
 	lastKnown Point
+	// opsAreReused means that the server has begun a new history since it ended.
+	opsAreReused bool
 }
 
 func (t *tenure) overlaps(w window) bool {
@@ -71,7 +73,11 @@ func (t *tenure) describeEnd() string {
 		}
 		return text
 	}
-	return fmt.Sprintf("a %s had that name until it was %s at %s, so ask about op %d or earlier", Noun(t.group), t.ending, t.ended, t.ended.Op-1)
+	before := Moment{Op: t.ended.Op - 1}
+	if t.opsAreReused {
+		before = Moment{Time: t.ended.Time.Add(-time.Microsecond)}
+	}
+	return fmt.Sprintf("a %s had that name until it was %s at %s, so ask about %s or earlier", Noun(t.group), t.ending, t.ended, before)
 }
 
 // A census knows which stream, topic and user had which name when.
@@ -80,6 +86,8 @@ type census struct {
 	tenures []*tenure
 	// current holds those that last, by subject.
 	current map[string]*tenure
+	// logID is that of the server's history at the last event.
+	logID string
 }
 
 func newCensus() *census { return &census{current: map[string]*tenure{}} }
@@ -111,6 +119,12 @@ func (f Feed) takeCensus(ctx context.Context, pinned pinnedFeed, w window) (*cen
 
 // take is given each event after the replay.
 func (c *census) take(e *feed.Stored, r *replay) {
+	if logID := r.fold.LogID(); logID != c.logID {
+		c.logID = logID
+		for _, t := range c.tenures {
+			t.opsAreReused = t.ended.exists()
+		}
+	}
 	switch {
 	case e.Kind() == event.KindChange:
 		c.takeChange(e, r)

@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"strings"
 	"testing"
 
 	"iggybridge/connector/iggy/iggytest"
@@ -71,4 +72,20 @@ func TestATopicIsRememberedAfterItsStreamIsMadeAgain(t *testing.T) {
 		_, notes = told(t, feed, history.Access, history.Words{Stream: "other", Topic: "orders", Since: since}, history.Text)
 		mustLack(t, notes, "had that name")
 	}
+}
+
+func TestAnOpOfAnEarlierHistoryIsNotRecommended(t *testing.T) {
+	t.Parallel()
+	b := running(t, iggytest.Options{Now: ticking()})
+	b.Iggy.DeleteStream(b.Iggy.CreateStream("shop"))
+	b.Settle()
+	b.Iggy.Wipe()
+	b.Iggy.CreateStream("other")
+	feed := feedOf(b)
+
+	_, notes := told(t, feed, history.Show, history.Words{Stream: "shop"}, history.Text)
+	_, advice, _ := strings.Cut(notes, "so ask about ")
+	at := strings.TrimSuffix(advice, " or earlier")
+	mustLack(t, at, "op ")
+	testbed.MustHold(t, text(t, feed, history.Show, history.Words{Stream: "shop", At: at}), `stream "shop"`)
 }
