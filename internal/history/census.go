@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -54,6 +55,8 @@ type tenure struct {
 	ending string
 	// lastKnown is where that loss began, if the tenure is older.
 	lastKnown Point
+	// opsAreReused means that the server has begun a new history since it ended.
+	opsAreReused bool
 }
 
 func (t *tenure) overlaps(w window) bool {
@@ -70,7 +73,11 @@ func (t *tenure) describeEnd() string {
 		}
 		return text
 	}
-	return fmt.Sprintf("a %s had that name until it was %s at %s, so ask about op %d or earlier", Noun(t.group), t.ending, t.ended, t.ended.Op-1)
+	before := Moment{Op: t.ended.Op - 1}
+	if t.opsAreReused {
+		before = Moment{Time: t.ended.Time.Add(-time.Microsecond)}
+	}
+	return fmt.Sprintf("a %s had that name until it was %s at %s, so ask about %s or earlier", Noun(t.group), t.ending, t.ended, before)
 }
 
 // A census knows which stream, topic and user had which name when.
@@ -79,6 +86,8 @@ type census struct {
 	tenures []*tenure
 	// current holds those that last, by subject.
 	current map[string]*tenure
+	// logID is that of the server's history at the last event.
+	logID string
 }
 
 func newCensus() *census { return &census{current: map[string]*tenure{}} }
@@ -110,6 +119,12 @@ func (f Feed) takeCensus(ctx context.Context, pinned pinnedFeed, w window) (*cen
 
 // take is given each event after the replay.
 func (c *census) take(e *feed.Stored, r *replay) {
+	if logID := r.fold.LogID(); logID != c.logID {
+		c.logID = logID
+		for _, t := range c.tenures {
+			t.opsAreReused = t.ended.exists()
+		}
+	}
 	switch {
 	case e.Kind() == event.KindChange:
 		c.takeChange(e, r)
@@ -221,15 +236,20 @@ func (c *census) find(l lookup) (identities, error) {
 	found := identities{}
 	missing := &NotFoundError{Noun: Noun(l.group), Name: l.name, inWindow: true}
 	var others []string
+	namesakes := c.namesakes(l.streams)
 	for _, t := range c.tenures {
-		if t.group != l.group || !l.streams.allows(t.stream) {
+		if t.group != l.group || !namesakes.allows(t.stream) {
+			continue
+		}
+		inWindow := t.overlaps(l.during)
+		if inWindow && !l.streams.allows(t.stream) {
 			continue
 		}
 		hasName := t.name == l.name || l.matches != nil && l.matches(t.name)
 		switch {
-		case t.overlaps(l.during) && hasName:
+		case inWindow && hasName:
 			found[t.identity] = true
-		case t.overlaps(l.during):
+		case inWindow:
 			others = append(others, t.name)
 		case hasName && t.overlaps(weekBefore(l.during)):
 			missing.Earlier = t.describeEnd()
@@ -242,10 +262,31 @@ func (c *census) find(l lookup) (identities, error) {
 	return nil, missing
 }
 
+// namesakes returns some streams and all that have shared a name with one, as a stream does that is made again.
+func (c *census) namesakes(streams identities) identities {
+	if streams == nil {
+		return nil
+	}
+	names := map[string]bool{}
+	for _, t := range c.tenures {
+		if streams[t.identity] {
+			names[t.name] = true
+		}
+	}
+	all := maps.Clone(streams)
+	for _, t := range c.tenures {
+		if t.group == iggy.Streams && names[t.name] {
+			all[t.identity] = true
+		}
+	}
+	return all
+}
+
 // lastEnd says when a name was last given up, by a time, or returns "". Stream counts only for a topic.
 func (c *census) lastEnd(group iggy.Groups, name string, stream identity, by time.Time) string {
+	namesakes := c.namesakes(identities{stream: true})
 	for _, t := range slices.Backward(c.tenures) {
-		isSame := t.group == group && t.name == name && (group != iggy.Topics || t.stream == stream)
+		isSame := t.group == group && t.name == name && (group != iggy.Topics || namesakes[t.stream])
 		if isSame && t.ended.exists() && !t.ended.Time.After(by) {
 			return t.describeEnd()
 		}

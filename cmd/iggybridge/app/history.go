@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"time"
 	_ "time/tzdata" // so that TZ works in an image that has no zones
 
@@ -21,6 +23,17 @@ const momentsHelp = "A time is RFC 3339, a date, a time of day, both, today, yes
 func withCSV(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Bool("csv", false, "print CSV for a spreadsheet")
 	return cmd
+}
+
+// addToList is for a flag that takes a comma list, so that giving it twice drops nothing.
+func addToList(list *string) func(string) error {
+	return func(more string) error {
+		if *list != "" {
+			*list += ","
+		}
+		*list += more
+		return nil
+	}
 }
 
 func formatOf(cmd *cobra.Command) (history.Format, error) {
@@ -59,6 +72,12 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		if err := refuseBlankName(cmd, args); err != nil {
 			return usageError{err}
 		}
+		if err := refuseBlankMoment(cmd); err != nil {
+			return usageError{err}
+		}
+		if zoneIsUnknown() {
+			fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
+		}
 		answer, err := question(*words, time.Now())
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
@@ -72,6 +91,13 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 	return cmd
 }
 
+// zoneIsUnknown reports whether Go has fallen back to UTC, as it silently does for a typo or a POSIX rule such as JST-9.
+func zoneIsUnknown() bool {
+	name := strings.TrimPrefix(os.Getenv("TZ"), ":")
+	meansUTC := slices.Contains([]string{"", "UTC", "UTC0"}, name)
+	return !meansUTC && time.Local.String() == "UTC"
+}
+
 // refuseBlankName keeps a script's unset variable from widening a question to everything.
 func refuseBlankName(cmd *cobra.Command, args []string) error {
 	user := cmd.Flags().Lookup("user")
@@ -80,6 +106,17 @@ func refuseBlankName(cmd *cobra.Command, args []string) error {
 	}
 	if cmd.Name() == "access" && slices.Contains(args, "") {
 		return errors.New("a name is empty: leave it out to ask about everything")
+	}
+	return nil
+}
+
+// refuseBlankMoment keeps a script's unset variable from turning a question about the past into one about the present.
+func refuseBlankMoment(cmd *cobra.Command) error {
+	for _, name := range []string{"at", "op"} {
+		flag := cmd.Flags().Lookup(name)
+		if flag != nil && flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty: leave it out to ask about the present", name)
+		}
 	}
 	return nil
 }
