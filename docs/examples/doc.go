@@ -1,2 +1,2 @@
-// Package examples holds the code of docs/consuming.md, so that it is compiled and tested.
+// Package examples holds the code of the manual, so that it is compiled and tested.
 package examples

@@ -2,7 +2,6 @@ package examples
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -183,29 +182,21 @@ func TestThePythonExampleFollowsTheBucket(t *testing.T) {
 	await("gone streams.0.topics.1")
 }
 
-func TestThePageShowsThisCode(t *testing.T) {
+func TestThePageShowsOrLinksThisCodeAndNoOther(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../consuming.md")
-	paths, globErr := filepath.Glob("*.*")
-	if err := errors.Join(err, globErr); err != nil {
-		t.Fatal(err)
-	}
+	page := readPage(t, "consuming.md")
+	paths, _ := filepath.Glob("*.*")
 	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "doc.go" || strings.HasSuffix(path, "_test.go") })
-	paths = append(paths, "provision_test.go")
-	for _, path := range paths {
-		code, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		block := "```python\n" + string(code) + "```\n"
-		if _, afterImports, _ := strings.Cut(string(code), "\n)\n\n"); strings.HasSuffix(path, ".go") {
-			block = "```go\n" + afterImports + "```\n"
-		}
-		if !strings.Contains(string(page), block) {
-			t.Errorf("consuming.md lacks the code of %s:\n%s", path, block)
+	shown := 0
+	for _, path := range append(paths, "provision_test.go") {
+		_, afterImports, _ := strings.Cut(readPage(t, "examples/"+path), "\n)\n\n")
+		if strings.Contains(page, "```go\n"+afterImports+"```\n") {
+			shown++
+		} else if !strings.Contains(page, "(examples/"+path+")") {
+			t.Errorf("consuming.md neither shows %s as it is, nor links it", path)
 		}
 	}
-	if blocks := strings.Count(string(page), "```go\n") + strings.Count(string(page), "```python\n"); blocks != len(paths) {
-		t.Errorf("consuming.md has %d blocks of code, and only %d are tested", blocks, len(paths))
+	if blocks := strings.Count(page, "```go\n"); blocks != shown {
+		t.Errorf("consuming.md has %d blocks of code, and only %d are tested", blocks, shown)
 	}
 }

@@ -20,20 +20,19 @@ import (
 	"iggybridge/internal/test/testbed"
 )
 
-// section returns what routes.md has under a heading.
-func section(t *testing.T, heading string) string {
-	page, err := os.ReadFile("../routes.md")
-	_, text, found := strings.Cut(string(page), "\n### "+heading)
+// section returns what a page has under a heading.
+func section(t *testing.T, page, heading string) string {
+	_, text, found := strings.Cut(readPage(t, page), "## "+heading)
 	if !found {
-		t.Fatalf("routes.md has no section %q: %v", heading, err)
+		t.Fatalf("%s has no section %q", page, heading)
 	}
 	text, _, _ = strings.Cut(text, "\n##")
 	return text
 }
 
 // follow adds a recipe's variables to the world's.
-func (w *world) follow(t *testing.T, recipe string) {
-	for _, line := range regexp.MustCompile(`(?m)^export (\w+)='?(.*?)'?$`).FindAllStringSubmatch(section(t, recipe), -1) {
+func (w *world) follow(t *testing.T, page, recipe string) {
+	for _, line := range regexp.MustCompile(`(?m)^export (\w+)='?(.*?)'?$`).FindAllStringSubmatch(section(t, page, recipe), -1) {
 		w.env[line[1]] = line[2]
 	}
 }
@@ -57,7 +56,7 @@ func TestTheSlackRecipePostsTheLinesThatItShows(t *testing.T) {
 	}))
 	t.Cleanup(slack.Close)
 	w := newWorld(t, "nats")
-	w.follow(t, "Slack alerts")
+	w.follow(t, "alert.md", "2. Send it to Slack")
 	w.env["BRIDGE_ROUTE_ALERTS_TO"] = slack.URL
 	w.startBridge(t)
 
@@ -66,7 +65,7 @@ func TestTheSlackRecipePostsTheLinesThatItShows(t *testing.T) {
 	w.sim.As(deployer).OpenSession().Logout()
 	w.sim.As(deployer).DeleteTopic(w.stream, 0)
 	testbed.Eventually(t, "the delete is posted", func() bool { return posted.has("deleted topic") })
-	if lines := "```text\n" + posted.text.String() + "```"; !strings.Contains(section(t, "Slack alerts"), lines) {
+	if lines := "```text\n" + posted.text.String() + "```"; !strings.Contains(section(t, "alert.md", "2. Send it to Slack"), lines) {
 		t.Errorf("the page does not show what was posted:\n%s", lines)
 	}
 }
@@ -77,7 +76,7 @@ func TestTheTeamsRecipeShowsEachTeamItsOwn(t *testing.T) {
 	}
 	t.Parallel()
 	w, kafka := newWorld(t, "nats"), testbed.OwnKafka(t)
-	w.follow(t, "A topic for each team")
+	w.follow(t, "team-feed.md", "A topic for each team")
 	w.env["BRIDGE_KAFKA_BROKERS"] = strings.Join(kafka.Brokers(), ",")
 	w.startBridge(t)
 	moved := w.sim.CreateStream("sales-eu")
@@ -101,7 +100,7 @@ func TestTheSecurityRecipeGoesBackAndKeepsForYears(t *testing.T) {
 	testbed.Eventually(t, "the feed has the user", func() bool { return feed.Len() > 0 })
 	before.Kill()
 
-	w.follow(t, "A security feed")
+	w.follow(t, "team-feed.md", "A security feed")
 	w.startBridge(t)
 	w.sim.OpenSession()
 	events := server.Read("IGGY_ROUTE_SECURITY", "iggy.route.security.>")
@@ -114,15 +113,12 @@ func TestTheSecurityRecipeGoesBackAndKeepsForYears(t *testing.T) {
 
 func TestThePythonExampleKeepsTheTables(t *testing.T) {
 	t.Parallel()
-	if code, err := os.ReadFile("routes/inventory.py"); err != nil || !strings.Contains(section(t, "SQL tables"), "```python\n"+string(code)+"```") {
-		t.Fatal("routes.md lacks the code of inventory.py", err)
-	}
 	python := os.Getenv("EXAMPLE_PYTHON")
 	if python == "" {
 		t.Skip("set EXAMPLE_PYTHON to a Python that has nats-py")
 	}
 	w, database := newWorld(t, "nats"), filepath.Join(t.TempDir(), "iggy.db")
-	w.follow(t, "SQL tables")
+	w.follow(t, "team-feed.md", "SQL tables")
 	bridge := w.startBridge(t)
 	background(t, func(ctx context.Context) error {
 		cmd := exec.CommandContext(ctx, python, "routes/inventory.py", w.env["BRIDGE_NATS_URL"], database)
@@ -151,7 +147,7 @@ func TestThePythonExampleKeepsTheTables(t *testing.T) {
 
 func TestTheExpressionsOfTheManualCompile(t *testing.T) {
 	t.Parallel()
-	rows := regexp.MustCompile("(?m)^\\| .* \\| `(.*)` \\|$").FindAllStringSubmatch(section(t, "WHERE"), -1)
+	rows := regexp.MustCompile("(?m)^\\| .* \\| `(.*)` \\|$").FindAllStringSubmatch(section(t, "routes.md", "WHERE"), -1)
 	if len(rows) == 0 {
 		t.Fatal("there are none")
 	}

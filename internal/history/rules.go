@@ -44,6 +44,7 @@ func (a Abilities) names() []string {
 func (a Abilities) MarshalJSON() ([]byte, error) { return json.Marshal(a.names()) }
 
 // What a flag allows wherever it holds. Each wider flag implies the narrower ones.
+// Iggy has these rules in core/metadata/src/permissioner.
 const (
 	topicReader   = readTopic | pollMessages
 	topicManager  = topicReader | manageTopic | sendMessages

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,16 +26,34 @@ func read(t *testing.T, path string) string {
 	return strings.ReplaceAll(string(data), "\r\n", "\n")
 }
 
+// tableRows gives a row for each variable of the help. A secret shares one with its file, and so do the TLS variables of a server.
+func tableRows(entries [][]string) (rows string) {
+	for _, entry := range entries {
+		name, byDefault, meaning := entry[1], entry[2], entry[3]
+		server, tlsSetting, isTLS := strings.Cut(name, "_TLS_")
+		switch {
+		case strings.HasPrefix(meaning, "A file that holds BRIDGE_"):
+			secret := strings.TrimSuffix(name, "_FILE")
+			rows = strings.Replace(rows, "`"+secret+"`", "`"+secret+"[_FILE]`", 1)
+			continue
+		case tlsSetting == "ENABLED":
+			name, meaning = server+"_TLS_…", "TLS for that connection."
+		case isTLS && slices.Contains([]string{"CA_FILE", "CERT_FILE", "KEY_FILE", "SERVER_NAME"}, tlsSetting):
+			continue
+		}
+		rows += strings.ReplaceAll(fmt.Sprintf("| `%s` | `%s` | %s |\n", name, byDefault, meaning), " ``", "")
+	}
+	return rows
+}
+
 func TestTheManualListsWhatTheHelpDoes(t *testing.T) {
 	const head = "| Variable | Default | Meaning |\n|---|---|---|\n"
-	var want string
 	help := standard.settingsHelp()
-	for _, entry := range regexp.MustCompile(`(?m)^  ([\w<>]+)(?: \(default (.+)\))?\n +(.+)$`).FindAllStringSubmatch(help, -1) {
-		want += strings.ReplaceAll(fmt.Sprintf("| `%s` | `%s` | %s |\n", entry[1], entry[2], entry[3]), " ``", "")
-	}
-	if n := strings.Count(help, "\n  BRIDGE_"); strings.Count(want, "\n") != n {
+	entries := regexp.MustCompile(`(?m)^  ([\w<>]+)(?: \(default (.+)\))?\n +(.+)$`).FindAllStringSubmatch(help, -1)
+	if n := strings.Count(help, "\n  BRIDGE_"); len(entries) != n {
 		t.Fatalf("not all %d variables have a meaning:\n%s", n, help)
 	}
+	want := tableRows(entries)
 	before, got, _ := strings.Cut(read(t, "docs/settings.md"), head)
 	if *update {
 		if err := os.WriteFile("../../../docs/settings.md", []byte(before+head+want), 0o644); err != nil {

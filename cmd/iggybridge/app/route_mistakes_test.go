@@ -62,7 +62,7 @@ func TestASoundSelectionIsAccepted(t *testing.T) {
 }
 
 func TestEveryRouteOfTheManualIsAccepted(t *testing.T) {
-	manual := read(t, "README.md") + read(t, "docs/routes.md") + read(t, "docs/guide.md")
+	manual := read(t, "docs/alert.md") + read(t, "docs/team-feed.md")
 	recipes := regexp.MustCompile(`(?m)^export BRIDGE_ROUTES=.*\n(export .*\n)+`).FindAllString(manual, -1)
 	if len(recipes) == 0 {
 		t.Fatal("there are none")
