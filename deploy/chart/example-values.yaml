@@ -1,5 +1,5 @@
 # A pair of bridges from three Iggy nodes to Kafka and NATS, with two routes, the console and monitoring.
-image: {repository: registry.example.com/iggybridge, tag: 1.0.0}
+image: {repository: registry.example.com/iggybridge}
 
 settings:
   CLUSTER: prod
@@ -18,7 +18,9 @@ routes:
   alerts:
     settings:
       FORMAT: slack
-      WHERE: action == "deleted" && !names.stream.matches("-(tmp|test)$")
+      # After |- YAML leaves the text as it is.
+      WHERE: |-
+        action == "deleted" && !names.stream.matches("-(tmp|test)$")
     secrets:
       TO: {name: iggybridge, key: slack-url}
   team_a:

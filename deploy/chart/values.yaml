@@ -3,14 +3,20 @@
 image:
   # Your build of the Dockerfile, as in registry.example.com/iggybridge.
   repository: iggybridge
-  tag: latest
+  # By default the chart's appVersion.
+  tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
+
+# nameOverride also goes into the selector. Give each copy of the chart in one release its own.
+nameOverride: ""
+fullnameOverride: ""
 
 # One is active for each sink and route, and the others stand by.
 replicas: 2
 
 # The variables of docs/settings.md, without BRIDGE_. A list is joined with commas.
+# Quote a WHERE, and a name that looks like a number or like yes or no.
 #   IGGY_URL: [iggy-n0:3000, iggy-n1:3000]
 #   NATS_URL: nats:4222
 settings: {}
@@ -18,6 +24,8 @@ settings: {}
 # The variables that have a _FILE form, each with a key of a Secret that exists. They are mounted as files.
 #   IGGY_TOKEN: {name: iggybridge, key: iggy-token}
 #   NATS_TLS_CA: {name: nats-ca, key: ca.crt}
+#   SIGNING_KEY: {name: iggybridge-keys, key: signing.pem}
+#   TRUSTED_KEYS: {name: iggybridge-keys, key: trusted.pem}
 secrets: {}
 
 # Each route has settings and secrets like those above, without BRIDGE_ROUTE_<NAME>_.
@@ -26,15 +34,45 @@ secrets: {}
 routes: {}
 
 # Only checkpoint files need a disk: those of CHECKPOINT=file, of stdout, and of a plain sink of your own.
-# Name a PersistentVolumeClaim that exists, and set replicas to 1.
+# Name a PersistentVolumeClaim that exists, and set replicas to 1. A rollout then stops the old pod first.
 stateClaim: ""
 
 # The Service of the console, which the secret VIEW_TOKEN turns on. It is the admin port, so keep it off public networks.
 service:
   enabled: true
+  type: ClusterIP
   port: 8099
   annotations: {}
 
+# Two ways to publish the console. The paths leave out /status and /metrics, which need no token.
+ingress:
+  enabled: false
+  className: ""
+  annotations: {}
+  hosts:
+    - host: iggybridge.example.com
+      paths:
+        - {path: /ui, pathType: Prefix}
+        - {path: /api, pathType: Prefix}
+  tls: []
+httpRoute:
+  enabled: false
+  annotations: {}
+  parentRefs: []
+  hostnames: []
+  rules:
+    - matches:
+        - path: {type: PathPrefix, value: /ui}
+        - path: {type: PathPrefix, value: /api}
+
+# More pods answer more of the console's questions. They deliver no faster, since the others stand by.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 4
+  targetCPUUtilizationPercentage: 80
+
+# A node's drain waits while no bridge is ready, since one may hold the only copy of some changes.
 disruptionBudget:
   enabled: true
 
@@ -57,12 +95,34 @@ dashboard:
 resources:
   requests: {cpu: 50m, memory: 64Mi}
 
+livenessProbe:
+  httpGet: {path: /healthz, port: admin}
+  timeoutSeconds: 5
+# It leaves routes out, so that a refusing webhook cannot stall the rollout that cures it.
+readinessProbe:
+  httpGet: {path: "/readyz?routes=false", port: admin}
+  timeoutSeconds: 5
+
+# These two are laid over what the restricted Pod Security Standard asks for, and a read-only root.
+# Where the cluster assigns the group, as OpenShift does, set fsGroup to null.
+podSecurityContext:
+  fsGroup: 65532
+securityContext: {}
+
 # The bridge never calls Kubernetes. Name an account for the sake of a cloud identity, such as that of MSK's IAM login.
 serviceAccountName: ""
+serviceAccount:
+  # The account is named after the release, unless it is given a name.
+  create: false
+  automount: false
+  annotations: {}
+
 podAnnotations: {}
 podLabels: {}
 # Other variables, as in a container's env: HTTPS_PROXY, GOMEMLIMIT.
 extraEnv: []
+volumes: []
+volumeMounts: []
 nodeSelector: {}
 tolerations: []
 affinity: {}

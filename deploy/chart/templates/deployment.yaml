@@ -1,19 +1,35 @@
 {{- $variables := include "iggybridge.variables" . | fromJson }}
-{{- if and .Values.stateClaim (gt (int .Values.replicas) 1) }}
-  {{- fail "a checkpoint folder admits one process: with stateClaim, set replicas to 1" }}
+{{- $autoscaled := (.Values.autoscaling).enabled }}
+{{- if and .Values.stateClaim (or $autoscaled (gt (int .Values.replicas) 1)) }}
+  {{- fail "a checkpoint folder admits one process: with stateClaim, set replicas to 1, and leave autoscaling off" }}
 {{- end }}
+{{- range $usual, $ours := dict "replicaCount" "replicas" "imagePullSecrets" "image.pullSecrets, a list of names" }}
+  {{- if hasKey $.Values $usual }}{{ fail (printf "in place of %s, this chart has %s" $usual $ours) }}{{ end }}
+{{- end }}
+{{- /* The pod is safe and probed without values.yaml too, which helm upgrade --reuse-values does not read. */}}
+{{- $podSecurity := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- $podSecurity = mergeOverwrite $podSecurity (.Values.podSecurityContext | default dict) }}
+{{- $security := dict "readOnlyRootFilesystem" true "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) }}
+{{- $security = mergeOverwrite $security (.Values.securityContext | default dict) }}
+{{- $liveness := dict "httpGet" (dict "path" "/healthz" "port" "admin") "timeoutSeconds" 5 }}
+{{- $readiness := dict "httpGet" (dict "path" "/readyz?routes=false" "port" "admin") "timeoutSeconds" 5 }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "iggybridge.metadata" (list . dict) | nindent 2 }}
 spec:
+  {{- if not $autoscaled }}
   replicas: {{ .Values.replicas }}
+  {{- end }}
   strategy:
     {{- if .Values.stateClaim }}
+    # The new pod could not become ready while the old one locks the folder.
     type: Recreate
     {{- else }}
-    # A bridge that is not ready because of an outage must not hold up a rollout that cures it.
-    rollingUpdate: {maxUnavailable: 1}
+    # During an outage the old pods may hold the only copy of some changes, so they stay until a new one is ready.
+    # Each further rollout stops as many of the oldest pods as maxSurge added.
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
     {{- end }}
   selector:
     matchLabels:
@@ -21,18 +37,20 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "iggybridge.selector" . | nindent 8 }}
-        {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
+        {{- merge (include "iggybridge.selector" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- $scrape := .Values.podMonitor.enabled | ternary dict (dict "prometheus.io/scrape" "true" "prometheus.io/port" "8099") }}
-      {{- with mergeOverwrite $scrape .Values.podAnnotations }}
+      {{- with mergeOverwrite $scrape (.Values.podAnnotations | default dict) }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      automountServiceAccountToken: false
+      {{- with include "iggybridge.serviceAccountName" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      automountServiceAccountToken: {{ (.Values.serviceAccount).automount | default false }}
       enableServiceLinks: false
-      securityContext: {runAsNonRoot: true, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
-      {{- range $field, $value := pick .Values "serviceAccountName" "nodeSelector" "tolerations" "affinity" }}
+      securityContext: {{ toJson $podSecurity }}
+      {{- range $field, $value := pick .Values "nodeSelector" "tolerations" "affinity" }}
       {{- with $value }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
@@ -52,7 +70,7 @@ spec:
               {{- include "iggybridge.selector" . | nindent 14 }}
       containers:
         - name: bridge
-          image: {{ printf "%s:%s" .Values.image.repository .Values.image.tag | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           env:
             - {name: BRIDGE_HTTP_ADDR, value: ":8099"}
@@ -68,33 +86,40 @@ spec:
             {{- end }}
           ports:
             - {name: admin, containerPort: 8099}
-          livenessProbe:
-            httpGet: {path: /healthz, port: admin}
-            timeoutSeconds: 5
-          readinessProbe:
-            httpGet: {path: /readyz, port: admin}
-            timeoutSeconds: 5
-          resources: {{ toJson .Values.resources }}
-          securityContext:
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
+          livenessProbe: {{ .Values.livenessProbe | default $liveness | toJson }}
+          readinessProbe: {{ .Values.readinessProbe | default $readiness | toJson }}
+          resources: {{ .Values.resources | default dict | toJson }}
+          securityContext: {{ toJson $security }}
+          {{- if or $variables.files .Values.stateClaim .Values.volumeMounts }}
           volumeMounts:
+            {{- if $variables.files }}
             # The whole volume, since a subPath is never updated.
             - {name: secrets, mountPath: /secrets, readOnly: true}
+            {{- end }}
             {{- if .Values.stateClaim }}
             - {name: state, mountPath: /state}
             {{- end }}
+            {{- range .Values.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- end }}
+      {{- if or $variables.files .Values.stateClaim .Values.volumes }}
       volumes:
+        {{- with $variables.files }}
         - name: secrets
           projected:
-            defaultMode: 288 # 0440
+            # 0440 or 0444. Without an fsGroup the files belong to root's group, which the bridge is not in.
+            defaultMode: {{ if $podSecurity.fsGroup }}288{{ else }}292{{ end }}
             sources:
-              {{- range $name, $secret := $variables.files }}
+              {{- range $name, $secret := . }}
               - secret: {name: {{ quote $secret.name }}, items: [{key: {{ quote $secret.key }}, path: {{ $name }}}]}
-              {{- else }} []
               {{- end }}
+        {{- end }}
         {{- with .Values.stateClaim }}
         - name: state
           persistentVolumeClaim: {claimName: {{ quote . }}}
         {{- end }}
+        {{- range .Values.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- end }}

@@ -1,12 +1,12 @@
-{{- if and .Values.disruptionBudget.enabled (gt (int .Values.replicas) 1) }}
+{{- if .Values.disruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   {{- include "iggybridge.metadata" (list . dict) | nindent 2 }}
 spec:
   maxUnavailable: 1
-  # An outage of Iggy or a broker must not keep a node from being drained.
-  unhealthyPodEvictionPolicy: AlwaysAllow
+  # A bridge that is not ready may hold the only copy of some changes, so it is evicted only while another is ready.
+  unhealthyPodEvictionPolicy: IfHealthyBudget
   selector:
     matchLabels:
       {{- include "iggybridge.selector" . | nindent 6 }}

@@ -7,6 +7,7 @@ metadata:
   annotations: {{ toJson . }}
   {{- end }}
 spec:
+  type: {{ .Values.service.type | default "ClusterIP" }}
   # The console is needed most while a sink is down, and then no bridge is ready.
   publishNotReadyAddresses: true
   selector:
