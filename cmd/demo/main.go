@@ -1,8 +1,8 @@
 // Demo runs the real pipeline from a simulated Iggy into an embedded NATS
 // server, and shows what a consumer and a webhook see. It needs nothing but Go.
 //
-// With BRIDGE_IGGY_URL and credentials set, it bridges that server instead,
-// and prints the feed until it is interrupted.
+// With -real, it bridges the server that BRIDGE_IGGY_URL and its credentials
+// name instead, and prints the feed until it is interrupted.
 package main
 
 import (
@@ -20,26 +20,36 @@ import (
 	"iggybridge/internal/settings"
 )
 
+type options struct {
+	keep       bool
+	realServer bool
+}
+
 func main() {
-	keep := flag.Bool("keep", false, "keep running after the story, with the console and some days of made-up history")
+	var o options
+	flag.BoolVar(&o.keep, "keep", false, "keep running after the story, with the console and some days of made-up history")
+	flag.BoolVar(&o.realServer, "real", false, "in place of the story, log in to the server at BRIDGE_IGGY_URL and print its feed")
 	flag.Parse()
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	if err := run(ctx, os.Stdout, *keep); err != nil && ctx.Err() == nil {
+	if err := run(ctx, os.Stdout, o); err != nil && ctx.Err() == nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, out io.Writer, keep bool) error {
+func run(ctx context.Context, out io.Writer, o options) error {
+	if o.keep && o.realServer {
+		return errors.New("-keep goes on from the story, which -real leaves out: choose one")
+	}
 	broker, err := startBroker()
 	if err != nil {
 		return err
 	}
 	defer broker.stop()
-	if os.Getenv("BRIDGE_IGGY_URL") != "" {
+	if o.realServer {
 		return followRealServer(ctx, out, broker)
 	}
-	if err := tellStory(ctx, out, broker); err != nil || !keep {
+	if err := tellStory(ctx, out, broker); err != nil || !o.keep {
 		return err
 	}
 	return keepRunning(ctx, out)

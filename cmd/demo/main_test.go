@@ -12,19 +12,19 @@ import (
 	"iggybridge/internal/test/testbed"
 )
 
-// expect runs the demo until it has printed these phrases in order, and then interrupts it.
-func expect(t *testing.T, keep bool, phrases ...string) {
+// expect runs the demo until it has printed these phrases in order, and then interrupts it if it would not end.
+func expect(t *testing.T, o options, phrases ...string) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	printed, out := io.Pipe()
-	go func() { out.CloseWithError(run(ctx, out, keep)) }()
+	go func() { out.CloseWithError(run(ctx, out, o)) }()
 	lines := bufio.NewScanner(printed)
 	for lines.Scan() {
 		t.Log(lines.Text())
 		if len(phrases) > 0 && strings.Contains(lines.Text(), phrases[0]) {
 			phrases = phrases[1:]
 		}
-		if len(phrases) == 0 && keep {
+		if len(phrases) == 0 && o.realServer {
 			interrupt()
 		}
 	}
@@ -33,20 +33,31 @@ func expect(t *testing.T, keep bool, phrases ...string) {
 	}
 }
 
-func TestTheStoryEndsWithAnExactMirror(t *testing.T) {
-	t.Setenv("BRIDGE_IGGY_URL", "")
-	expect(t, false, "reason=initial", `"faxes" was added`, "user_deleted", "reason=expired", `"faxes" was deleted`, "equals the server: 5 entities",
+// exportServer starts a server, and sets the variables with which a bridge would read it.
+func exportServer(t *testing.T) *iggytest.Server {
+	server, settings := testbed.Iggy(t, iggytest.Options{})
+	for name, value := range settings {
+		t.Setenv(name, value)
+	}
+	return server
+}
+
+func TestTheStoryEndsWithAnExactMirrorAndTouchesNoRealServer(t *testing.T) {
+	server := exportServer(t)
+	expect(t, options{}, "reason=initial", `"faxes" was added`, "user_deleted", "reason=expired", `"faxes" was deleted`, "equals the server: 5 entities",
 		`"deployer" created topic "faxes" of stream "legacy"`, "may be missing", `somebody deleted stream "legacy"`)
+	if n := server.Node(0).Requests(); n > 0 {
+		t.Errorf("the server at BRIDGE_IGGY_URL got %d requests", n)
+	}
 }
 
 func TestTheConsoleOpensOnDaysOfHistory(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it plays three days of history")
 	}
-	t.Setenv("BRIDGE_IGGY_URL", "")
 	ctx, interrupt := context.WithCancel(t.Context())
 	printed, out := io.Pipe()
-	go func() { out.CloseWithError(run(ctx, out, true)) }()
+	go func() { out.CloseWithError(run(ctx, out, options{keep: true})) }()
 	told := map[string]string{}
 	for lines := bufio.NewScanner(printed); told["Its token"] == "" && lines.Scan(); {
 		label, value, _ := strings.Cut(lines.Text(), ": ")
@@ -81,11 +92,7 @@ func TestTheConsoleOpensOnDaysOfHistory(t *testing.T) {
 	}
 }
 
-func TestItBridgesAGivenServer(t *testing.T) {
-	server, settings := testbed.Iggy(t, iggytest.Options{})
-	server.CreateStream("given")
-	for name, value := range settings {
-		t.Setenv(name, value)
-	}
-	expect(t, true, "NATS is at", "given")
+func TestItBridgesARealServerWhenAskedTo(t *testing.T) {
+	exportServer(t).CreateStream("given")
+	expect(t, options{realServer: true}, "NATS is at", "given")
 }
