@@ -1,4 +1,5 @@
 ARG GO_IMAGE=docker.io/library/golang:1.26
+ARG VERSION=0.2.0
 
 FROM ${GO_IMAGE} AS build
 WORKDIR /src
@@ -9,6 +10,8 @@ RUN go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /out/iggyb
     && mkdir /out/state
 
 FROM scratch
+ARG VERSION
+LABEL org.opencontainers.image.title=iggybridge org.opencontainers.image.version=${VERSION} org.opencontainers.image.licenses=Apache-2.0
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /src/LICENSE /
 COPY --from=build /out/iggybridge /usr/local/bin/

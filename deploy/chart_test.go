@@ -42,6 +42,10 @@ func TestTheChartPassesLintAndRefusesHarmfulValues(t *testing.T) {
 		"settings.CHECKPOINT=file":                  "set stateClaim",
 		"settings.SINKS={nats,stdout}":              "set stateClaim",
 		"stateClaim=mine":                           "set replicas to 1",
+		"settings.SIGNING_KEY=hunter2":              "BRIDGE_SIGNING_KEY is a secret",
+		"replicaCount=3":                            "this chart has replicas",
+		"imagePullSecrets[0].name=registry":         "this chart has image.pullSecrets",
+		"httpRoute.enabled=true":                    "needs parentRefs",
 	} {
 		if output := helm(t, 1, "", "template", "chart", "--set", value); !strings.Contains(output, want) || strings.Contains(output, "hunter2") {
 			t.Errorf("%s: want %q and no secret, got: %s", value, want, output)
@@ -82,14 +86,20 @@ stringData: {iggy-token: %q, admin-token: to-rebuild, view-token: to-view-the-co
 		"serviceAccountName=msk,nodeSelector.disk=ssd,tolerations[0].key=spot,tolerations[0].operator=Exists,image.pullSecrets={registry},"+
 		"extraEnv[0].name=GOMEMLIMIT,extraEnv[0].value=200MiB,podLabels.team=data,podAnnotations.owner=data,service.annotations.owner=data")...)
 
+	helm(t, 0, k.kubeconfig, append(install, "usual", withVersion(t, "0.2.0+5440f899e459"), "--values", "testdata/usual-values.yaml")...)
+
 	admitPod(t, k, "lone-iggybridge", 1)
+	admitPod(t, k, "bridge", 1) // the autoscaler has yet to act
 	pod := admitPod(t, k, "iggybridge", 2)
 	requireMonitoringAndSelectors(t, k, pod.Metadata.Labels)
 
 	settings, probes := playKubelet(t, k, pod)
+	orders, european := sim.CreateStream("orders"), sim.CreateStream("orders-eu") // or else check would warn of the route's STREAMS
 	if output := testbed.Finish(t, 0, settings, "check"); strings.Contains(output, "warn") {
 		t.Errorf("check warns:\n%s", output)
 	}
+	sim.DeleteStream(orders)
+	sim.DeleteStream(european)
 	holder := testbed.StartReady(t, settings.With(env{"BRIDGE_INSTANCE": "first"}))
 	standby := testbed.StartReady(t, settings.With(env{"BRIDGE_INSTANCE": "second"}))
 	for _, path := range append(probes, "/ui/") {

@@ -12,7 +12,7 @@ import (
 	"iggybridge/internal/test/testbed"
 )
 
-// A kubernetes is the real API server on etcd. It has no controllers and no nodes, so it runs no pod.
+// A kubernetes is the real API server on etcd. It has no nodes, so it runs no pod.
 type kubernetes struct {
 	t          *testing.T
 	url        string
@@ -52,10 +52,19 @@ current-context: test
 	return k
 }
 
+// startControllers makes Deployments create and replace their pods, and disruption budgets count them.
+func (k *kubernetes) startControllers() {
+	testbed.Start(k.t, tool(k.t, "kube-controller-manager", "--kubeconfig", k.kubeconfig, "--secure-port", "0",
+		"--leader-elect=false", "--controllers", "deployment,replicaset,disruption"), nil, "")
+}
+
 func (k *kubernetes) call(method, path, body string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(k.t.Context(), method, k.url+path, bytes.NewBufferString(body))
 	must(k.t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + kubeToken}, "Content-Type": {"application/yaml"}}
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/merge-patch+json")
+	}
 	response, err := k.client.Do(request)
 	if err != nil {
 		return nil, err

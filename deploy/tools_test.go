@@ -21,7 +21,7 @@ func tool(t *testing.T, name string, args ...string) *exec.Cmd {
 	}
 	folder := os.Getenv("DEPLOY_TOOLS")
 	if folder == "" {
-		t.Skip("set DEPLOY_TOOLS to a folder with prometheus, helm, kube-apiserver and etcd")
+		t.Skip("set DEPLOY_TOOLS to a folder with prometheus, helm, etcd, kube-apiserver and kube-controller-manager")
 	}
 	return exec.Command(filepath.Join(folder, name), args...)
 }

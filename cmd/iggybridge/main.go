@@ -4,7 +4,7 @@ package main
 
 import "iggybridge/cmd/iggybridge/app"
 
-// version can be set with -ldflags "-X main.version=...".
+// version replaces the source's own, if it is set with -ldflags "-X main.version=...".
 var version string
 
 func main() { app.Program{Version: version}.Main() }

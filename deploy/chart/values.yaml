@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# nameOverride also goes into the selector. Give each copy of the chart in one release its own.
+# nameOverride also goes into the selector. Choose both at the first install: a new name replaces the pods at once.
 nameOverride: ""
 fullnameOverride: ""
 
@@ -104,9 +104,8 @@ readinessProbe:
   timeoutSeconds: 5
 
 # These two are laid over what the restricted Pod Security Standard asks for, and a read-only root.
-# Where the cluster assigns the group, as OpenShift does, set fsGroup to null.
-podSecurityContext:
-  fsGroup: 65532
+# While podSecurityContext is empty, the pod has the fsGroup 65532. For none, as on OpenShift, write {runAsNonRoot: true}.
+podSecurityContext: {}
 securityContext: {}
 
 # The bridge never calls Kubernetes. Name an account for the sake of a cloud identity, such as that of MSK's IAM login.

@@ -11,12 +11,12 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,7 +25,7 @@ import (
 
 // A Program is one build of iggybridge. The zero value is the standard one.
 type Program struct {
-	// Version defaults to that of the main module.
+	// Version defaults to the release of this source.
 	Version string
 	// Kinds are added to those that are built in.
 	Kinds []Kind
@@ -42,9 +42,7 @@ var errReported = errors.New("failed")
 
 // Main runs the command that the process was started with, and exits.
 func (p Program) Main() {
-	if info, ok := debug.ReadBuildInfo(); ok && p.Version == "" {
-		p.Version = strings.Trim(info.Main.Version, "()")
-	}
+	p.Version = cmp.Or(p.Version, release)
 	p.Kinds = slices.Concat(builtIn, p.Kinds)
 	if err := vetKinds(p.Kinds); err != nil {
 		exit(err)

@@ -2,8 +2,11 @@ package app
 
 import "slices"
 
-// imageStateDir is what the image sets BRIDGE_STATE_DIR to, whether or not it is used.
-const imageStateDir = "/state"
+// The image and the Debian package set BRIDGE_STATE_DIR, whether or not it is used.
+const (
+	imageStateDir   = "/state"
+	packageStateDir = "/var/lib/iggybridge"
+)
 
 // warnOfIgnored names the variables that are set, and that no output has a use for.
 func (s *setup) warnOfIgnored() {
@@ -53,7 +56,8 @@ func (s *setup) warnOfOtherKinds(section *section) {
 func (s *setup) warnOfIgnoredInBridge() {
 	v := &s.config
 	usesFiles := s.anyOutput((*output).usesFile)
-	if !usesFiles && v.StateDir != imageStateDir {
+	isPreset := v.StateDir == imageStateDir || v.StateDir == packageStateDir
+	if !usesFiles && !isPreset {
 		s.reader.Ignore("every checkpoint is in a broker: set BRIDGE_CHECKPOINT=file for files", &v.StateDir)
 	}
 	usesBrokers := s.anyOutput(func(o *output) bool { return !o.usesFile() })

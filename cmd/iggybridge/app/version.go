@@ -7,6 +7,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
+// release is the version of this source. A test in deploy holds the chart, the image and the packages to it.
+const release = "0.2.0"
+
 func (p Program) versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",

@@ -41,3 +41,12 @@ labels:
   {{- if $account.create }}{{ include "iggybridge.name" . }}{{ end }}
 {{- end }}
 {{- end }}
+
+{{/* Takes defaults and values, and gives the JSON of the values laid over the defaults. A null removes its key. */}}
+{{- define "iggybridge.overlay" -}}
+{{- $merged := mergeOverwrite (first .) (last . | default dict) }}
+{{- range $key, $value := last . }}
+  {{- if kindIs "invalid" $value }}{{ $_ := unset $merged $key }}{{ end }}
+{{- end }}
+{{- toJson $merged }}
+{{- end }}

@@ -8,9 +8,9 @@
 {{- end }}
 {{- /* The pod is safe and probed without values.yaml too, which helm upgrade --reuse-values does not read. */}}
 {{- $podSecurity := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-{{- $podSecurity = mergeOverwrite $podSecurity (.Values.podSecurityContext | default dict) }}
+{{- $podSecurity = include "iggybridge.overlay" (list $podSecurity (.Values.podSecurityContext | default (dict "fsGroup" 65532))) | fromJson }}
 {{- $security := dict "readOnlyRootFilesystem" true "allowPrivilegeEscalation" false "capabilities" (dict "drop" (list "ALL")) }}
-{{- $security = mergeOverwrite $security (.Values.securityContext | default dict) }}
+{{- $security = include "iggybridge.overlay" (list $security .Values.securityContext) | fromJson }}
 {{- $liveness := dict "httpGet" (dict "path" "/healthz" "port" "admin") "timeoutSeconds" 5 }}
 {{- $readiness := dict "httpGet" (dict "path" "/readyz?routes=false" "port" "admin") "timeoutSeconds" 5 }}
 apiVersion: apps/v1
