@@ -10,7 +10,7 @@ import (
 // layers is the table in docs/architecture.md. A folder belongs to the longest entry that it lies in.
 var layers = [][]string{
 	{"internal/base"},
-	{"connector/iggy", "connector/event", "connector/mirror"},
+	{"connector/iggy", "connector/event", "connector/mirror", "connector/signature"},
 	{"checkpoint"},
 	{"connector"},
 	{"connector/entity", "connector/consumer"},

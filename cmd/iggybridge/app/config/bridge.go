@@ -15,6 +15,7 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/pipeline"
+	"iggybridge/connector/signature"
 	"iggybridge/internal/base/human"
 	"iggybridge/internal/settings"
 )
@@ -43,6 +44,9 @@ type Bridge struct {
 	StateDir   string        `split_words:"true" default:"./iggybridge-state" desc:"The folder of the checkpoint files."`
 	Lease      time.Duration `default:"10s" min:"100ms" desc:"How long a standby waits for a silent bridge before it takes over."`
 	Instance   string        `desc:"This bridge's name, which must differ from that of its standbys. By default the host name."`
+
+	SigningKeyFile settings.File `split_words:"true" desc:"A PEM file with an Ed25519 private key, which then signs every event of the feed. It can be replaced while the bridge runs."`
+	Trust
 
 	Admin
 	Operator
@@ -84,6 +88,8 @@ func (v *Bridge) Resolve(r *settings.Reader) {
 		Instance:               cmp.Or(v.Instance, host),
 	}
 	v.checkTimeWindow(r)
+	parseFile(r, &v.SigningKeyFile, signature.ParseKey)
+	v.Trust.Resolve(r)
 }
 
 func (v *Bridge) checkTimeWindow(r *settings.Reader) {

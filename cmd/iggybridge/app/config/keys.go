@@ -1,0 +1,32 @@
+package config
+
+import (
+	"iggybridge/connector/signature"
+	"iggybridge/internal/settings"
+)
+
+// Trust is all that a command needs in order to check signatures.
+type Trust struct {
+	TrustedKeysFile settings.File `split_words:"true" desc:"A PEM file of Ed25519 public keys. Questions, verify and routes then accept only the events that one of them signed."`
+
+	// TrustedKeys is what the file held when the settings were read. It is nil if the variable is unset.
+	TrustedKeys *signature.Keys `ignored:"true"`
+}
+
+// Resolve implements [settings.Resolver].
+func (v *Trust) Resolve(r *settings.Reader) {
+	v.TrustedKeys = parseFile(r, &v.TrustedKeysFile, signature.ParseKeys)
+}
+
+// parseFile returns nil if the variable is unset or its file is bad.
+func parseFile[T any](r *settings.Reader, file *settings.File, parse func(string) (*T, error)) *T {
+	text, err := file.AsSecret().Read()
+	if text == "" || err != nil {
+		return nil // the reader has named a file that it cannot read
+	}
+	parsed, err := parse(text)
+	if err != nil {
+		r.Fail(file, "%v", err)
+	}
+	return parsed
+}
