@@ -3,12 +3,15 @@
 //
 // A search leaps to near its answer, and walks back from there with a few short
 // reads for each epoch. None of its reads takes more than 64 messages.
+//
+// The feed may be in a broker or in a [File], and [Strict] checks the signatures of either.
 package feed
 
 import (
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"time"
 
 	"iggybridge/connector"
@@ -37,22 +40,25 @@ type Snapshot struct {
 // It passes every epoch, so the other functions find an old snapshot far sooner.
 func All(ctx context.Context, feed connector.FeedReader) iter.Seq2[Snapshot, error] {
 	return func(yield func(Snapshot, error) bool) {
-		f, err := newFinder(ctx, feed)
-		if err != nil {
+		cut := int64(math.MaxInt64) // a search that begins again goes on from here
+		_, err := searchTrusted(ctx, feed, func(f *finder) (Snapshot, error) {
+			for s, err := range f.snapshots(ctx, min(cut, f.end)) {
+				if err != nil || !yield(s, nil) {
+					return s, err
+				}
+				cut = s.Offset
+			}
+			return Snapshot{}, ErrNone
+		})
+		if err != nil && !errors.Is(err, ErrNone) {
 			yield(Snapshot{}, err)
-			return
 		}
-		f.snapshots(ctx, f.end)(yield)
 	}
 }
 
 // Newest returns the last snapshot.
 func Newest(ctx context.Context, feed connector.FeedReader) (Snapshot, error) {
-	f, err := newFinder(ctx, feed)
-	if err != nil {
-		return Snapshot{}, err
-	}
-	return f.lastSnapshot(ctx, f.end)
+	return searchTrusted(ctx, feed, func(f *finder) (Snapshot, error) { return f.lastSnapshot(ctx, f.end) })
 }
 
 // Oldest returns the first snapshot that retention has left whole.
@@ -71,10 +77,10 @@ func After(ctx context.Context, feed connector.FeedReader, offset int64) (Snapsh
 
 // AtOffset returns the last snapshot that begins at or before an offset.
 func AtOffset(ctx context.Context, feed connector.FeedReader, offset int64) (Snapshot, error) {
-	f, err := newFinder(ctx, feed)
-	if err != nil {
-		return Snapshot{}, err
-	}
+	return searchTrusted(ctx, feed, func(f *finder) (Snapshot, error) { return f.atOffset(ctx, offset) })
+}
+
+func (f *finder) atOffset(ctx context.Context, offset int64) (Snapshot, error) {
 	next, err := f.snapshotAfter(ctx, offset)
 	if errors.Is(err, ErrNone) {
 		return f.lastSnapshot(ctx, f.end)

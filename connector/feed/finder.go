@@ -22,6 +22,8 @@ type finder struct {
 	floor, end int64
 	// known is in the order of the feed, without overlaps.
 	known []span
+	// untrusted, if set, is the event for which the floor was last raised.
+	untrusted *UntrustedError
 }
 
 // A span is a range of offsets that has been read. If it has an event, that is at its last offset.
@@ -61,6 +63,7 @@ func (f *finder) glanceAt(ctx context.Context, from, to int64, isEnough func(Sto
 
 // read visits the events of a range, without those of routes.
 func (f *finder) read(ctx context.Context, from, to int64, visit func(Stored) error) (err error) {
+	from = max(from, f.floor)
 	for from < to && err == nil {
 		i := f.indexOf(from)
 		switch {

@@ -111,7 +111,7 @@ func (f *finder) opener(ctx context.Context, epoch string, below, events int64) 
 		events = e.predecessors()
 	}
 
-	sameEpoch := tailSearch{finder: f, floor: f.floor, inTail: func(e Stored) bool { return e.Epoch == epoch && e.count() > 0 }}
+	sameEpoch := tailSearch{finder: f, floor: f.floor, inTail: func(e Stored) bool { return e.Epoch == epoch && e.Count() > 0 }}
 	_, first, err := sameEpoch.from(ctx, Stored{Offset: below})
 	if err != nil || first.Seq != 1 {
 		return Stored{}, err

@@ -5,17 +5,16 @@ import (
 
 	"iggybridge/connector"
 	"iggybridge/connector/event"
-	"iggybridge/internal/base/rawjson"
 )
 
 // AtOp returns the last snapshot at or before an op of the newest history, since
 // ops are used again after a reset. With [ErrNone] comes that history's oldest
 // snapshot, if it has one.
 func AtOp(ctx context.Context, feed connector.FeedReader, op uint64) (Snapshot, error) {
-	f, err := newFinder(ctx, feed)
-	if err != nil {
-		return Snapshot{}, err
-	}
+	return searchTrusted(ctx, feed, func(f *finder) (Snapshot, error) { return f.atOp(ctx, op) })
+}
+
+func (f *finder) atOp(ctx context.Context, op uint64) (Snapshot, error) {
 	cut, err := f.cutAfterOp(ctx, op)
 	if err != nil {
 		return Snapshot{}, err
@@ -93,9 +92,4 @@ func (f *finder) openersBackTo(ctx context.Context, op uint64) ([]Stored, error)
 	return openers, nil
 }
 
-func (s Stored) opensReset() bool {
-	if s.Kind() != event.KindStarted {
-		return s.Reason == event.Reset
-	}
-	return event.Reason(rawjson.Unquote(rawjson.Get(s.Data, "reason"))) == event.Reset
-}
+func (s Stored) opensReset() bool { return s.Opens().Reason == event.Reset }

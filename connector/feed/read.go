@@ -2,10 +2,12 @@ package feed
 
 import (
 	"context"
+	"encoding/json"
 	"strconv"
 
 	"iggybridge/connector"
 	"iggybridge/connector/event"
+	"iggybridge/connector/iggy"
 	"iggybridge/internal/base/rawjson"
 )
 
@@ -17,8 +19,8 @@ type Stored struct {
 
 func (s Stored) exists() bool { return s.Epoch != "" }
 
-// count returns how many events its epoch has had with s.
-func (s Stored) count() uint64 {
+// Count returns how many events its epoch has had with s.
+func (s Stored) Count() uint64 {
 	if s.Kind() == event.KindHeartbeat {
 		return s.number("last_seq")
 	}
@@ -27,7 +29,7 @@ func (s Stored) count() uint64 {
 
 // predecessors returns how many events of its epoch came before s, at least.
 func (s Stored) predecessors() int64 {
-	count := s.count()
+	count := s.Count()
 	if s.Seq > 0 {
 		count--
 	}
@@ -36,6 +38,17 @@ func (s Stored) predecessors() int64 {
 
 // Op returns that of a change, a marker or a heartbeat.
 func (s Stored) Op() uint64 { return s.number("op") }
+
+// Opens returns what the first event of an epoch says of it, be that a marker or a change. For any other it is zero.
+func (s Stored) Opens() event.Opening {
+	if s.Kind() != event.KindStarted {
+		opening, _ := s.Opening()
+		return opening
+	}
+	var started event.Started
+	_ = json.Unmarshal(s.Data, &started) // what is malformed says nothing
+	return event.Opening{Reason: started.Reason, Groups: iggy.GroupsNamed(started.Groups), Lost: iggy.GroupsNamed(started.Lost)}
+}
 
 func (s Stored) number(field string) uint64 {
 	n, _ := strconv.ParseUint(string(rawjson.Get(s.Data, field)), 10, 64) // what is no number counts as zero

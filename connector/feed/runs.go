@@ -78,7 +78,7 @@ type stretch struct {
 
 // followsOn reports whether it opens the epoch that comes after the event before it.
 func (s stretch) followsOn() bool {
-	return s.first.Seq == 1 && s.before.exists() && s.first.PrevEpoch == s.before.Epoch && s.first.PrevSeq == s.before.count()
+	return s.first.Seq == 1 && s.before.exists() && s.first.PrevEpoch == s.before.Epoch && s.first.PrevSeq == s.before.Count()
 }
 
 // stretches yields those before a cut, newest first. An error ends it.
@@ -92,8 +92,8 @@ func (f *finder) stretches(ctx context.Context, cut int64) iter.Seq2[stretch, er
 				return e.Epoch == last.Epoch && e.Source == last.Source
 			}}
 			s.before, s.first, err = sameEpoch.from(ctx, last)
-			if err == nil && s.first.count() == 0 && last.count() > 0 { // heartbeats came before its first event
-				numbered := tailSearch{finder: f, floor: s.first.Offset, inTail: func(e Stored) bool { return e.count() > 0 }}
+			if err == nil && s.first.Count() == 0 && last.Count() > 0 { // heartbeats came before its first event
+				numbered := tailSearch{finder: f, floor: s.first.Offset, inTail: func(e Stored) bool { return e.Count() > 0 }}
 				_, s.first, err = numbered.from(ctx, last)
 			}
 			if err == nil && !yield(s, nil) {

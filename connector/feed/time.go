@@ -18,10 +18,10 @@ const maxSkew = time.Hour
 //
 // If a clock was set back across t, the feed passes t twice, and either passage may be found.
 func AtTime(ctx context.Context, feed connector.FeedReader, t time.Time) (Snapshot, error) {
-	f, err := newFinder(ctx, feed)
-	if err != nil {
-		return Snapshot{}, err
-	}
+	return searchTrusted(ctx, feed, func(f *finder) (Snapshot, error) { return f.atTime(ctx, t) })
+}
+
+func (f *finder) atTime(ctx context.Context, t time.Time) (Snapshot, error) {
 	search := timeSearch{finder: f, at: t}
 	cut, err := search.cutAfterLaterChange(ctx)
 	for err == nil && cut > f.floor {

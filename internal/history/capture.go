@@ -14,6 +14,7 @@ import (
 type capture struct {
 	replay  *replay
 	horizon *horizon
+	at      Moment
 
 	state *State
 	// offset is that of the first event that is not in the state.
@@ -24,7 +25,7 @@ type capture struct {
 }
 
 func (f Feed) newCapture(part *reading) *capture {
-	return &capture{replay: f.replayAll(part), horizon: &part.horizon}
+	return &capture{replay: f.replayAll(part), horizon: &part.horizon, at: f.named(part.horizon.at)}
 }
 
 func (c *capture) take(e *feed.Stored) error {
@@ -39,7 +40,7 @@ func (c *capture) take(e *feed.Stored) error {
 
 func (c *capture) keep(offset int64) {
 	fold, cover := c.replay.fold, c.replay.cover
-	c.state = &State{At: c.horizon.at, Known: cover.reached, Groups: fold.Groups(), items: fold.State().Clone(), logID: fold.LogID()}
+	c.state = &State{At: c.at, Known: cover.reached, Groups: fold.Groups(), items: fold.State().Clone(), logID: fold.LogID()}
 	c.offset = offset
 	c.lastChange = Point{Time: cover.proof.change, Op: cover.proof.op}
 	c.hasBase = fold.HasBase()

@@ -28,7 +28,7 @@ func (q diffQuestion) answer(ctx context.Context, f Feed, out io.Writer, format 
 	if err != nil {
 		return err
 	}
-	f.note("This is the difference between %s and %s, which is from op %d to op %d.", q.from, q.to, c.before.Known.Op, c.after.Known.Op)
+	f.note("This is the difference between %s and %s, which is from op %d to op %d.", q.from, f.named(q.to), c.before.Known.Op, c.after.Known.Op)
 	f.noteLastSign(c.after)
 	f.noteClocks(c.after.clocks)
 	if missing := q.groups() &^ c.groups; missing != 0 {

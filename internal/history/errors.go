@@ -60,7 +60,7 @@ func (e *NotFoundError) Error() string {
 	switch {
 	case e.inWindow:
 		text = fmt.Sprintf("the feed shows no %s %s in that time", e.Noun, name)
-	case e.At.IsPresent():
+	case e.At.IsPresent() && !e.At.inFile:
 		text = fmt.Sprintf("there is no %s %s", e.Noun, name)
 	default:
 		text = fmt.Sprintf("there was no %s %s at %s", e.Noun, name, e.At)

@@ -54,7 +54,7 @@ func (f Feed) Follow(ctx context.Context, selection Selection, visit func(Entry)
 }
 
 // listComing gives the lister each new event, until one is past the window or ctx ends.
-// It returns only the lister's errors: after one of the broker's it tries again.
+// After an error of the broker's it tries again.
 func (f Feed) listComing(ctx context.Context, l *lister) error {
 	var (
 		listErr      error
@@ -83,6 +83,8 @@ func (f Feed) listComing(ctx context.Context, l *lister) error {
 			return listErr
 		case ctx.Err() != nil:
 			return nil
+		case isUntrusted(readErr):
+			return readErr
 		}
 		if !brokerIsDown {
 			brokerIsDown = true

@@ -3,6 +3,7 @@
 //
 // Those four take a question in [Words] and write lines, for the commands and
 // the console's API. The console's pages ask a [Feed] directly, and get values.
+// [Export] writes the feed's own events, and [Feed.FromFile] reads those in place of a broker.
 //
 // An answer finds its place (pinned.go), and folds the feed from there in at most
 // two long reads (replay.go). The fold records which times it can speak for
@@ -33,6 +34,9 @@ type Feed struct {
 	Note func(text string)
 	// Zone is that of the times in text and in notes. It is UTC unless set.
 	Zone *time.Location
+
+	// isFile means that the feed's end is not the present.
+	isFile bool
 }
 
 func (f Feed) zone() *time.Location { return cmp.Or(f.Zone, time.UTC) }

@@ -17,6 +17,8 @@ type Moment struct {
 	excludesTime bool
 	// typed is all that the asker's text covers, if there was one.
 	typed human.Span
+	// inFile means that the zero value is the end of a file, which is not the present.
+	inFile bool
 }
 
 // IsPresent reports whether m names neither a time nor an op.
@@ -30,6 +32,8 @@ func (m Moment) String() string {
 		return formatStart(m.Time)
 	case !m.Time.IsZero():
 		return formatEnd(m.Time)
+	case m.inFile:
+		return endOfFile
 	}
 	return "the present"
 }

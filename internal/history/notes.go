@@ -49,7 +49,7 @@ const (
 )
 
 func (f Feed) noteBounds(w window) {
-	since, until := "the feed's start", "the present"
+	since, until := "the feed's start", f.named(Moment{}).String()
 	if !w.since.IsZero() {
 		since = formatStart(w.since)
 	}

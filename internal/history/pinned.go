@@ -19,6 +19,7 @@ type pinnedFeed struct {
 	zone       *time.Location
 	// showsNoEvent means that there are messages, but that neither end has one that the reader takes for an event.
 	showsNoEvent bool
+	isFile       bool
 }
 
 // pin returns a [*Refusal] for what is no feed.
@@ -30,7 +31,7 @@ func (f Feed) pin(ctx context.Context) (pinnedFeed, error) {
 	if end == 0 {
 		return pinnedFeed{}, &Refusal{Reason: "the feed is empty or does not exist: start the bridge, or check that these settings name its stream or topic"}
 	}
-	p := pinnedFeed{reader: f.Reader, first: first, end: end, zone: f.zone()}
+	p := pinnedFeed{reader: f.Reader, first: first, end: end, zone: f.zone(), isFile: f.isFile}
 	err = p.glanceAtEnds(ctx)
 	return p, err
 }
@@ -64,6 +65,9 @@ func (p *pinnedFeed) glanceAtEnds(ctx context.Context) error {
 			return err
 		}
 	}
+	if ofRoute > 0 && p.isFile {
+		return &Refusal{Reason: "the file holds a route's events, and history is read from the feed's: give it what export prints"}
+	}
 	if ofRoute > 0 {
 		return &Refusal{Reason: "this stream or topic is a route's, and history is read from the feed: name that of the sink nats or kafka"}
 	}
@@ -76,6 +80,9 @@ func (p pinnedFeed) pointOf(s feed.Snapshot) Point { return Point{Time: s.Time.I
 // oldestSnapshot returns a [*Refusal] if there is none.
 func (p pinnedFeed) oldestSnapshot(ctx context.Context) (feed.Snapshot, error) {
 	oldest, err := feed.Oldest(ctx, p)
+	if errors.Is(err, feed.ErrNone) && p.isFile {
+		return oldest, &Refusal{Reason: "the file holds no whole snapshot: export from an earlier time, or put the export before it in front"}
+	}
 	if errors.Is(err, feed.ErrNone) && p.showsNoEvent {
 		return oldest, &Refusal{Reason: "this stream or topic holds none of the feed's events, so it is a route's or another program's, " +
 			"or its subjects have another prefix: name that of the sink nats or kafka"}
@@ -123,7 +130,7 @@ func (p pinnedFeed) snapshotBefore(ctx context.Context, at Moment) (found feed.S
 func (p pinnedFeed) firstMomentOf(ctx context.Context, s feed.Snapshot) (Point, error) {
 	point := p.pointOf(s)
 	err := feed.Read(ctx, p, max(s.Offset-glance, p.first), s.Offset, func(e feed.Stored) error {
-		if e.Source == s.Source {
+		if e.Source == s.Source && !e.OfRoute() {
 			point.Time = laterOf(point.Time, e.Time.In(p.zone))
 		}
 		return nil
@@ -141,10 +148,19 @@ func (p pinnedFeed) snapshotAtTime(ctx context.Context, at Moment) (feed.Snapsho
 		return found, err
 	}
 	earlier, err := feed.AtTime(ctx, p, at.Time.Add(-time.Nanosecond))
-	if errors.Is(err, feed.ErrNone) {
+	if isOutOfReach(err) {
 		return found, nil
 	}
 	return earlier, err
+}
+
+// isOutOfReach reports whether a search for an earlier snapshot found none, or none that is trusted.
+// An answer then makes do with the later one, and claims nothing of the time before that.
+func isOutOfReach(err error) bool { return errors.Is(err, feed.ErrNone) || isUntrusted(err) }
+
+func isUntrusted(err error) bool {
+	_, ok := errors.AsType[*feed.UntrustedError](err)
+	return ok
 }
 
 // readingAt returns what to fold for the state at a moment, or a [*Refusal].
@@ -210,7 +226,7 @@ func (p pinnedFeed) snapshotForChangesSince(ctx context.Context, since time.Time
 		return start, nil
 	}
 	earlier, err := feed.AtOffset(ctx, p, start.Offset-1)
-	if errors.Is(err, feed.ErrNone) {
+	if isOutOfReach(err) {
 		return start, nil
 	}
 	return earlier, err

@@ -1,16 +1,19 @@
 // Package inspect reads a sink as a consumer would. The Verify functions compare
 // it with the server, and the Tail functions print it for a person.
 //
-// There is one of each for a feed of events, a state sink and a route.
+// There is one of each for a feed of events, a state sink and a route. [VerifyFile] needs no server.
 package inspect
 
 import (
+	"bytes"
 	"context"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"iggybridge/connector"
+	"iggybridge/connector/event"
+	"iggybridge/connector/feed"
 )
 
 // A Scan reads a sink from its start: to its present end, or until ctx ends if
@@ -24,6 +27,24 @@ func (scan Scan) toEnd(ctx context.Context, visit func(connector.Message) error)
 
 func (scan Scan) follow(ctx context.Context, visit func(connector.Message) error) error {
 	return scan(ctx, true, visit)
+}
+
+// Strict returns a scan of a feed that fails with a [*feed.UntrustedError] at an event that does not pass the check.
+// It cannot follow.
+func (scan Scan) Strict(check feed.Check) Scan {
+	return func(ctx context.Context, _ bool, visit func(connector.Message) error) error {
+		read := func(take func(string, []byte) error) error {
+			return scan.toEnd(ctx, func(m connector.Message) error { return take(m.Subject, m.Body) })
+		}
+		return feed.CheckEach(check, read, func(subject string, body []byte, distrust error) error {
+			if distrust != nil {
+				if e, err := event.Decode(body); err == nil { // anything else is foreign anyway
+					return &feed.UntrustedError{Event: e, Why: distrust}
+				}
+			}
+			return visit(connector.Message{Subject: subject, Body: bytes.Clone(body)})
+		})
+	}
 }
 
 // foreignLine tells of a message that no bridge would have written there.

@@ -23,6 +23,8 @@ type server struct {
 	// newest holds each group's last record up to the snapshot. Equal state is not
 	// enough: a sink that lacks one of these has stopped.
 	newest map[iggy.Groups]progress.Mark
+	// held is its log, as it was when the snapshot was taken.
+	held *heldLog
 }
 
 // load takes a snapshot, if one is needed.
@@ -38,18 +40,20 @@ func (s *server) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	newest, err := s.newestRecords(ctx, snapshot)
+	newest, held, err := s.readLog(ctx, snapshot)
 	if err != nil {
 		return err
 	}
 	s.snapshot = &snapshot
 	s.cursor = latest.Next
 	s.newest = newest
+	s.held = held
 	return nil
 }
 
-// newestRecords returns each group's last record up to a snapshot.
-func (s *server) newestRecords(ctx context.Context, snapshot pipeline.Snapshot) (map[iggy.Groups]progress.Mark, error) {
+// readLog returns the records up to a snapshot: each group's last, and all that are still held.
+func (s *server) readLog(ctx context.Context, snapshot pipeline.Snapshot) (map[iggy.Groups]progress.Mark, *heldLog, error) {
+	held := newHeldLog(snapshot.LogID, snapshot.Op)
 	newest := map[iggy.Groups]progress.Mark{}
 	// Asked for both rings, the server would start where the shorter one does.
 	for _, ring := range []iggy.Groups{iggy.Resource, iggy.Activity} {
@@ -59,13 +63,14 @@ func (s *server) newestRecords(ctx context.Context, snapshot pipeline.Snapshot) 
 				return false
 			}
 			newest[iggy.GroupNamed(r.Group)] = progress.MarkOf(r)
+			held.add(ring, r)
 			return true
 		})
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return newest, nil
+	return newest, held, nil
 }
 
 func (s *server) read(ctx context.Context, q iggy.Query) (iggy.Page, error) {

@@ -75,6 +75,8 @@ type verdict struct {
 	differences []string
 	op          uint64
 	entities    int
+	// equalChanges counts those of a feed that are byte for byte the server's records.
+	equalChanges int
 	// progress is set for a sink that may only need time. It is any text that changes as the sink moves on.
 	progress string
 }
@@ -105,7 +107,11 @@ func (v *verdict) addChanges(changes []mirror.Change) {
 
 func (v *verdict) print(out io.Writer) error {
 	if len(v.differences) == 0 {
-		_, err := fmt.Fprintf(out, "equal to the server at op %d: %d entities\n", v.op, v.entities)
+		text := fmt.Sprintf("equal to the server at op %d: %d entities\n", v.op, v.entities)
+		if v.equalChanges > 0 {
+			text += fmt.Sprintf("changes that the server still holds: %d, each the same byte for byte\n", v.equalChanges)
+		}
+		_, err := io.WriteString(out, text)
 		return err
 	}
 	_, err := fmt.Fprintf(out, "%s\ndifferences: %d\n", strings.Join(v.differences, "\n"), len(v.differences))

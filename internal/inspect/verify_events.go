@@ -15,7 +15,8 @@ import (
 
 // VerifyEvents folds a feed and compares the result with the server at the same
 // op. It prints each difference and counts them. A feed that is stale, has no
-// snapshot, or has a gap that no marker announces, counts as different.
+// snapshot, or has a gap that no marker announces, counts as different. So does a
+// change that is not byte for byte the record which the server still holds.
 func VerifyEvents(ctx context.Context, scan Scan, source connector.Source, out io.Writer) (differences int, err error) {
 	v := verifier{source: source, groups: iggy.Known, check: feedCheck(scan), patience: defaultPatience}
 	return v.run(ctx, out)
@@ -23,7 +24,7 @@ func VerifyEvents(ctx context.Context, scan Scan, source connector.Source, out i
 
 func feedCheck(scan Scan) check {
 	return func(ctx context.Context, s *server) (verdict, error) {
-		var c feedConsumer
+		c := newFeedConsumer(s)
 		if err := scan.toEnd(ctx, c.visit); err != nil {
 			return verdict{}, err
 		}
@@ -36,6 +37,7 @@ func feedCheck(scan Scan) check {
 type feedConsumer struct {
 	mirror   consumer.Mirror
 	sequence event.Sequence
+	changes  *changeComparison
 	verdict  verdict
 
 	at position
@@ -43,6 +45,10 @@ type feedConsumer struct {
 	whole consumer.View
 	// unfinishedSnapshot is the id of the last event, if that is inside a snapshot.
 	unfinishedSnapshot string
+}
+
+func newFeedConsumer(s *server) *feedConsumer {
+	return &feedConsumer{changes: newChangeComparison(s.held)}
 }
 
 func (c *feedConsumer) visit(m connector.Message) error {
@@ -57,6 +63,7 @@ func (c *feedConsumer) visit(m connector.Message) error {
 	after := c.mirror.View()
 
 	place := c.sequence.Observe(&e.Event)
+	c.changes.take(e, place, after)
 	if place == event.Repeat {
 		return nil
 	}
@@ -126,4 +133,5 @@ func (c *feedConsumer) compare(s *server) {
 	}
 	c.verdict.entities = state.Len()
 	c.verdict.addChanges(s.differences(state, view.Groups()))
+	c.changes.judge(c.at.op, &c.verdict)
 }

@@ -76,7 +76,7 @@ func TestNoMomentOfAHealthySinkGivesAFalseDifference(t *testing.T) {
 		first := len(b.Messages())
 		b.Iggy.Churn(100)
 		b.Settle()
-		var f feedConsumer // kept from cut to cut, which saves folding it again
+		f := newFeedConsumer(s) // kept from cut to cut, which saves folding it again
 		all := b.Messages()
 		for cut := 1; cut <= len(all); cut++ {
 			var v verdict

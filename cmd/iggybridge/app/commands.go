@@ -26,6 +26,7 @@ func (p Program) commands() []*cobra.Command {
 		p.showCommand(),
 		p.diffCommand(),
 		p.accessCommand(),
+		p.exportCommand(),
 		skipCommand(),
 		p.checkpointCommand(),
 		p.versionCommand(),

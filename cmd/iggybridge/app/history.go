@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"iggybridge/connector"
+	"iggybridge/connector/feed"
 	"iggybridge/internal/history"
 	"iggybridge/internal/settings"
 )
@@ -60,7 +63,8 @@ func (p Program) askingAt(cmd *cobra.Command, question history.Question, words *
 // asking makes cmd put a question to the feed, in the words of its flags and arguments.
 func (p Program) asking(cmd *cobra.Command, question history.Question, words *history.Words) *cobra.Command {
 	cmd.Flags().Bool("json", false, "print one JSON object a line")
-	from := cmd.Flags().String("from", "", "read the feed of this `sink` rather than the first of nats and kafka")
+	from := addFromFlag(cmd)
+	filePath := addFileFlag(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		words.Stream = argument(args, 0)
@@ -75,20 +79,36 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		if err := refuseBlankMoment(cmd); err != nil {
 			return usageError{err}
 		}
-		if zoneIsUnknown() {
-			fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
+		options := answerOptions{from: *from, format: format, follow: words.Follow}
+		options.file, err = filePath()
+		if err != nil {
+			return usageError{err}
 		}
+		if err := options.refuseMismatch(); err != nil {
+			return usageError{err}
+		}
+		warnOfUnknownZone()
 		answer, err := question(*words, time.Now())
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
 		}
-		err = p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, format: format, follow: words.Follow})
+		err = p.printAnswer(cmd.Context(), answer, options)
 		if _, unfitForFeed := errors.AsType[*history.WordError](err); unfitForFeed {
 			return usageError{spellAsFlag(cmd, err)}
 		}
 		return err
 	}
 	return cmd
+}
+
+func addFromFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("from", "", "read the feed of this `sink` rather than the first of nats and kafka")
+}
+
+func warnOfUnknownZone() {
+	if zoneIsUnknown() {
+		fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
+	}
 }
 
 // zoneIsUnknown reports whether Go has fallen back to UTC, as it silently does for a typo or a POSIX rule such as JST-9.
@@ -132,15 +152,50 @@ func spellAsFlag(cmd *cobra.Command, err error) error {
 
 type answerOptions struct {
 	// from names the sink whose feed is read, or is empty for the first.
-	from   string
+	from string
+	// file, if set, is read in place of any sink.
+	file   string
 	format history.Format
 	follow bool
+	// unchecked takes the events of a broker whatever their signatures.
+	unchecked bool
+}
+
+func (o answerOptions) refuseMismatch() error {
+	switch {
+	case o.file != "" && o.from != "":
+		return errors.New("--file and --from cannot be combined: choose one")
+	case o.file != "" && o.follow:
+		return errors.New("--file and --follow cannot be combined: only a broker can be followed")
+	}
+	return nil
 }
 
 var errNoFeed = usageError{errors.New("there is no such feed: history is read from the sink nats or kafka, " +
 	"never from a route, so set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, and name it in BRIDGE_SINKS if that is set")}
 
 func (p Program) printAnswer(ctx context.Context, answer history.Answer, options answerOptions) error {
+	answerFrom := p.answerFromBroker
+	if options.file != "" {
+		answerFrom = answerFromFile
+	}
+	screen := newScreen(options.follow)
+	f := history.Feed{Progress: screen.progress, Note: screen.note, Zone: time.Local}
+	err := answerFrom(ctx, answer, f, screen, options)
+	flushErr := screen.flush()
+	interrupted := ctx.Err() != nil
+	switch {
+	case interrupted && options.follow:
+		return nil
+	case interrupted:
+		return errors.New("interrupted before the answer was whole")
+	case err != nil:
+		return err
+	}
+	return flushErr
+}
+
+func (p Program) answerFromBroker(ctx context.Context, answer history.Answer, f history.Feed, out io.Writer, options answerOptions) error {
 	s, err := p.load(needs{noIggy: true})
 	if err != nil {
 		return err
@@ -154,19 +209,21 @@ func (p Program) printAnswer(ctx context.Context, answer history.Answer, options
 	case !ok:
 		return errNoFeed
 	}
-
-	screen := newScreen(options.follow)
-	feed := history.Feed{Reader: reader, Progress: screen.progress, Note: screen.note, Zone: time.Local}
-	err = answer(ctx, feed, screen, options.format)
-	flushErr := screen.flush()
-	interrupted := ctx.Err() != nil
-	switch {
-	case interrupted && options.follow:
-		return nil
-	case interrupted:
-		return errors.New("interrupted before the answer was whole")
-	case err != nil:
-		return err
+	f.Reader = reader
+	if !options.unchecked {
+		f.Reader = feed.Strict(reader, s.questionCheck())
 	}
-	return flushErr
+	return answer(ctx, f, out, options.format)
+}
+
+// questionCheck returns what verify and the questions hold events to. It is nil without trusted keys.
+func (s *setup) questionCheck() feed.Check { return checkOf(s.config.Trust) }
+
+// openConsoleFeed returns nil if there is no feed. The console then shows the sinks alone.
+func (s *setup) openConsoleFeed() connector.FeedReader {
+	reader, ok := s.openFeed("")
+	if !ok {
+		return nil
+	}
+	return feed.Strict(reader, s.questionCheck())
 }

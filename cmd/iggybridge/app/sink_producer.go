@@ -29,7 +29,15 @@ func (p *sinkProducer) verify(ctx context.Context, scan inspect.Scan, server con
 		groups := p.setup.config.Pipeline.Groups.WithParents()
 		return inspect.VerifyState(ctx, scan, server, groups, out)
 	}
-	return inspect.VerifyEvents(ctx, scan, server, out)
+	check := p.setup.questionCheck()
+	if check == nil {
+		return inspect.VerifyEvents(ctx, scan, server, out)
+	}
+	differences, err := inspect.VerifyEvents(ctx, scan.Strict(check), server, out)
+	if err == nil {
+		_, err = fmt.Fprintln(out, "signatures: all are by a trusted key")
+	}
+	return differences, err
 }
 
 func (p *sinkProducer) tail(ctx context.Context, scan inspect.Scan, out io.Writer) error {

@@ -12,15 +12,32 @@ import (
 )
 
 func (p Program) verifyCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "verify [sink]",
-		Short: "Compare the sinks with the server; exit with 1 if they differ",
+		Short: "Compare the sinks with the server, or check a file; exit with 1 at a difference",
 		Long: "Read a sink as a consumer would, compare it with the server at the same op, and print the\n" +
-			"differences. By default it takes each that can be read back.",
+			"differences. By default it takes each that can be read back. A feed's changes are also\n" +
+			"compared byte for byte with those that the server still holds.\n" +
+			"With --file it needs no server: it checks the order of an export, and prints what that covers.\n" +
+			"Either way, BRIDGE_TRUSTED_KEYS_FILE makes it check the signature of every event of the feed.",
+		Example:           "  BRIDGE_TRUSTED_KEYS_FILE=trusted.pem iggybridge verify --file march.jsonl",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: p.completeSink,
-		RunE:              func(cmd *cobra.Command, args []string) error { return p.verify(cmd.Context(), argument(args, 0)) },
 	}
+	filePath := addFileFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		path, err := filePath()
+		switch {
+		case err != nil:
+			return usageError{err}
+		case path == "":
+			return p.verify(cmd.Context(), argument(args, 0))
+		case len(args) > 0:
+			return usageError{errors.New("--file takes one file, and no sink beside it: concatenate several files, oldest first")}
+		}
+		return verifyFile(cmd.Context(), path)
+	}
+	return cmd
 }
 
 var errUnreadable = usageError{errors.New("name a sink that can be read back, such as nats, kafka, nats-kv or kafka-state")}

@@ -1,0 +1,50 @@
+package history
+
+import (
+	"cmp"
+	"context"
+
+	"iggybridge/connector/feed"
+)
+
+// FromFile indexes a file, notes what it covers, and returns f reading from it.
+// With a check, an answer fails at an event that does not pass it.
+func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (Feed, error) {
+	var (
+		extent                      feed.Extent
+		counted, strays, firstStray int64
+	)
+	err := file.Index(ctx, nil, func(line *feed.Line) error {
+		if !line.Place.Ignored() {
+			counted++
+			extent.Add(&line.Stored)
+		} else if !line.IsRepeat {
+			strays++
+			firstStray = cmp.Or(firstStray, line.Number)
+		}
+		return nil
+	})
+	if err != nil {
+		return Feed{}, err
+	}
+	if counted == 0 {
+		return Feed{}, &Refusal{Reason: "the file holds no event: give it what export prints"}
+	}
+	f.note("The file covers %s.", extent.Describe(f.zone()))
+	if strays > 0 {
+		f.note("Lines that are out of order or of another feed were passed over, %d in all, from line %d on: "+
+			"concatenate the exports of one feed, oldest first.", strays, firstStray)
+	}
+	f.Reader = feed.Strict(file, check)
+	f.isFile = true
+	return f, nil
+}
+
+// endOfFile stands in for the present in an answer from a file.
+const endOfFile = "the file's end"
+
+// named returns a moment as this feed's answers name it.
+func (f Feed) named(m Moment) Moment {
+	m.inFile = f.isFile
+	return m
+}
