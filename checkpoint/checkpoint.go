@@ -34,6 +34,8 @@ type Checkpoint struct {
 	progress.Progress
 	Lease   Lease   `json:"lease"`
 	Receipt Receipt `json:"receipt,omitzero"`
+	// Unproven is set by a destination that signs its checkpoints, on one whose signature does not hold. It is not stored.
+	Unproven bool `json:"-"`
 }
 
 // A Lease names the bridge that writes to a destination. It only says whom to
@@ -123,7 +125,7 @@ func decodeFeed(data []byte) (Checkpoint, error) {
 
 func decodeRoute(data []byte) (Checkpoint, error) {
 	s, err := decodeStrictly[storedRoute](data)
-	return Checkpoint{s.Source, progress.Progress{Feed: s.Feed, Route: s.Route}, s.Lease, s.Receipt}, err
+	return Checkpoint{Source: s.Source, Progress: progress.Progress{Feed: s.Feed, Route: s.Route}, Lease: s.Lease, Receipt: s.Receipt}, err
 }
 
 // decodeStrictly takes an unknown field, within one version, for a known one whose name was damaged.

@@ -32,6 +32,8 @@ type Fold struct {
 	// unmended is what gaps have told of since then.
 	unmended loss
 	staged   *snapshot // between the markers
+	// inHole means that ApplyHole has told of a gap since the last event.
+	inHole bool
 
 	logID  string
 	op     uint64
@@ -114,14 +116,29 @@ func (f *Fold) Apply(e event.Event, emit func(*Event) error) error {
 	return f.out.finish()
 }
 
+// ApplyHole is Apply for an event that cannot be trusted, of which it takes only an id for the gap.
+// A run of them is one hole. One inside a snapshot is none, unless the snapshot then lacks an event.
+func (f *Fold) ApplyHole(id string, emit func(*Event) error) error {
+	if f.staged != nil || f.inHole {
+		return nil
+	}
+	f.inHole = true
+	f.out = output{emit: emit, time: f.time, origin: id, epoch: f.sequence.Epoch(), seq: f.sequence.Seq()}
+	f.lose(FeedGap, iggy.Known)
+	return f.out.finish()
+}
+
 func (f *Fold) take(e *event.Event) {
 	sameEpoch := e.Epoch == f.sequence.Epoch()
 	seqUsedAgain := sameEpoch && e.Seq != 0 && e.Seq <= f.sequence.Seq()
 	place := f.sequence.Observe(e)
+	if place.Ignored() {
+		return
+	}
+	holeIsTold := f.inHole
+	f.inHole = false
 	kind := e.Kind()
 	switch {
-	case place.Ignored():
-		return
 	case kind == event.KindStarted:
 		f.begin(e, place)
 		return
@@ -131,7 +148,7 @@ func (f *Fold) take(e *event.Event) {
 		f.beginLog(e)
 	case kind == event.KindChange && e.Seq == 1:
 		f.openWithoutSnapshot(e, place)
-	case place == event.AfterGap:
+	case place == event.AfterGap && !holeIsTold:
 		f.lose(FeedGap, iggy.Known)
 	}
 	switch kind {

@@ -10,6 +10,7 @@ import (
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/delivery"
 	"iggybridge/connector/internal/follow"
+	"iggybridge/connector/signature"
 )
 
 const (
@@ -55,6 +56,10 @@ type Config struct {
 	// Instance names this process to the standbys, and lets it resume at once
 	// after a restart. The default is the host name.
 	Instance string
+
+	// Keys, if set, sign every event, and the pipeline goes by no stored event that they do not
+	// trust. A destination that keeps the checkpoint in a broker needs them too.
+	Keys *signature.Keyring
 
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
@@ -115,6 +120,7 @@ func (c Config) forFollower() follow.Config {
 		RebuildInterval:        c.RebuildInterval,
 		RebuildWithinRetention: c.RebuildWithinRetention,
 		OutageLimit:            delivery.LeasesBeforeLettingGo * c.Lease,
+		Keys:                   c.Keys,
 		Logger:                 c.Logger,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/feed"
+	"iggybridge/connector/signature"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 // A Feed is a stored feed, and what the routes that read it share.
 type Feed struct {
 	Reader connector.FeedReader
+	// Keys, if set, make a hole of each event that they do not trust.
+	Keys *signature.Keyring
 	// Writer is the pipeline with which this process can write the feed, if it has one.
 	Writer Writer
 	// Heartbeat is the longest that the feed stays silent while it is up to date, if that is known.
@@ -48,7 +51,7 @@ type search func(context.Context, connector.FeedReader) (feed.Snapshot, error)
 // find asks the writer for a snapshot if there is none, and none was on its way.
 func (f *Feed) find(ctx context.Context, source string, search search) (feed.Snapshot, error) {
 	canAsk := f.writerIsIdle() // before the search, or else a snapshot could end in between
-	found, err := search(ctx, feed.OfSource(f.Reader, source))
+	found, err := search(ctx, f.searchable(source))
 	if errors.Is(err, feed.ErrNone) && canAsk {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -64,7 +67,7 @@ func (f *Feed) askForMend(ctx context.Context, source string, after int64) {
 	if !f.writerIsIdle() {
 		return
 	}
-	newest, err := feed.Newest(ctx, feed.OfSource(f.Reader, source))
+	newest, err := feed.Newest(ctx, f.searchable(source))
 	if errors.Is(err, feed.ErrNone) || err == nil && newest.Offset <= after {
 		_ = f.Writer.RequestMend() // the route asks again for as long as it needs one
 	}
@@ -92,7 +95,7 @@ var errEnough = errors.New("enough has been read")
 
 // first returns the first event in a range, or the zero one.
 func (f *Feed) first(ctx context.Context, from, to int64) (found feed.Stored, err error) {
-	err = feed.Read(ctx, f.Reader, from, to, func(e feed.Stored) error {
+	err = feed.Read(ctx, f.withHoles(), from, to, func(e feed.Stored) error {
 		found = e
 		return errEnough
 	})
@@ -128,7 +131,7 @@ type reading struct {
 }
 
 func (f *Feed) read(ctx context.Context, from, to int64, r reading) error {
-	batches, stop := feed.ReadAhead(ctx, f.Reader, from, to)
+	batches, stop := feed.ReadAhead(ctx, f.withHoles(), from, to)
 	defer func() { _ = stop() }() // what ended the reading early matters more
 	ticker := time.NewTimer(tickInterval)
 	defer ticker.Stop()

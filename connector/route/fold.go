@@ -43,7 +43,7 @@ func (s *sender) newFold() *locatedFold {
 
 // place says where e would stand if it were applied next.
 func (f *locatedFold) place(e *feed.Stored) event.Place {
-	if e.Source != f.source {
+	if e.Source != f.source || isHole(e) {
 		return event.Foreign
 	}
 	return f.Place(&e.Event)
@@ -57,6 +57,10 @@ func (f *locatedFold) isContinuedBy(e *feed.Stored) bool {
 
 func (f *locatedFold) apply(e *feed.Stored, emit func(*entity.Event) error) error {
 	f.at = locationOf(e)
+	if isHole(e) && e.Source == f.source {
+		f.diverged = true
+		return f.ApplyHole(e.ID, emit)
+	}
 	if f.place(e).Ignored() {
 		isPlainRepeat := e.Epoch == f.epoch && e.Source == f.source && !e.OfRoute()
 		f.diverged = f.diverged || !isPlainRepeat

@@ -26,7 +26,7 @@ func (s *sender) checkGroups(ctx context.Context) error {
 	if cfg.CheckGroups == nil || s.groupsFit {
 		return nil
 	}
-	newest, err := feed.Newest(ctx, feed.OfSource(s.route.feed.Reader, cfg.Source))
+	newest, err := feed.Newest(ctx, s.route.feed.searchable(cfg.Source))
 	if err != nil {
 		return nil //nolint:nilerr // what the route does next reports a feed that fails or has no snapshot
 	}

@@ -70,6 +70,9 @@ func (p *producer) Watch(found checkpoint.Checkpoint, _ delivery.Liveness) error
 func (p *producer) Begin(_ context.Context, t delivery.Takeover) (progress.Progress, error) {
 	from, resync := afterTakeover(t)
 	at, selection := &from.Route, p.cfg.selection()
+	if t.Checkpoint.Unproven {
+		at.Latest = p.cfg.Start.Latest // or else a forger could keep the state from being sent
+	}
 	hasStarted := at.Time != 0
 	selectsOther := at.Streams != selection.Streams || at.Groups != selection.Groups
 	if resync == "" && hasStarted && selectsOther {
@@ -94,6 +97,9 @@ func afterTakeover(t delivery.Takeover) (from progress.Progress, resync event.Re
 	switch {
 	case t.RolledBack():
 		from = t.Remembered.Progress
+		resync = event.DestinationLost
+	case t.Checkpoint.Unproven:
+		from.Feed = progress.Feed{}
 		resync = event.DestinationLost
 	case t.Lost && t.Checkpoint.Exists():
 		resync = event.DestinationLost

@@ -29,6 +29,9 @@ func (s *sender) deliver(ctx context.Context, e *feed.Stored, done int) error {
 		if !countsAlike || next.Gap != nil {
 			at.Base = marked(at.Base)
 		}
+		if isHole(e) {
+			s.log.Warn("the feed holds an event that is not signed by a trusted key", "offset", e.Offset)
+		}
 		if next.Gap != nil {
 			s.log.Warn("sending a gap: "+next.Gap.Summary, "reason", next.Gap.Reason)
 		}

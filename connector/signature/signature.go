@@ -2,6 +2,8 @@
 //
 // A signed event ends with ,"signature":"<unpadded base64url>"}. The signature is over
 // the event's bytes without that member, which is the event as it would be unsigned.
+//
+// A [Key] signs, and [Keys] check. A [Keyring] does both for a running bridge, whose key files can change.
 package signature
 
 import (
@@ -50,8 +52,12 @@ func (k *Key) Sign(event []byte) []byte {
 	signed := make([]byte, 0, len(event)+Overhead)
 	signed = append(signed, event[:len(event)-1]...)
 	signed = append(signed, memberStart...)
-	signed = encoding.AppendEncode(signed, ed25519.Sign(k.private, event))
+	signed = k.appendSignature(signed, event)
 	return append(signed, eventEnd...)
+}
+
+func (k *Key) appendSignature(to, message []byte) []byte {
+	return encoding.AppendEncode(to, ed25519.Sign(k.private, message))
 }
 
 // Keys is a set of public keys. It is safe for concurrent use.
@@ -112,6 +118,12 @@ func (k *Keys) check(message, text []byte) error {
 func Strip(event []byte) (unsigned []byte, wasSigned bool) {
 	unsigned, text := split(event)
 	return unsigned, text != nil
+}
+
+// Of returns the text of an event's signature, or "" if it has none. It checks nothing.
+func Of(event []byte) string {
+	_, text := split(event)
+	return string(text)
 }
 
 // split returns the event itself and nil unless its last member is a signature, of any length.

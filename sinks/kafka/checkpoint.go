@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"iggybridge/checkpoint"
+	"iggybridge/connector/signature"
+	"iggybridge/sinks/internal/seal"
 	"iggybridge/sinks/kafka/internal/wire"
 )
 
@@ -13,12 +15,14 @@ const checkpointKey = "checkpoint"
 // A checkpointLog is the topic that holds the checkpoint, as the last value of its key.
 type checkpointLog struct {
 	partition *partition
+	// keys is nil unless checkpoints are signed.
+	keys *signature.Keyring
 	// end is the offset after this writer's last record, or zero before it has taken over.
 	end int64
 }
 
 func newCheckpointLog(cfg *Config, cluster *wire.Cluster) *checkpointLog {
-	return &checkpointLog{partition: newPartition(cfg, cluster, checkpointTopic(cfg.Topic), uncompressed)}
+	return &checkpointLog{partition: newPartition(cfg, cluster, checkpointTopic(cfg.Topic), uncompressed), keys: cfg.Keys}
 }
 
 // current returns the last committed checkpoint, or the zero one. An open transaction does not hold it up for long.
@@ -39,7 +43,7 @@ func (l *checkpointLog) lastIn(ctx context.Context, held wire.Span) (checkpoint.
 	if found == nil || found.Value == nil { // never written, or removed
 		return checkpoint.Checkpoint{}, nil
 	}
-	saved, err := checkpoint.Decode(found.Value)
+	saved, err := seal.Open(l.keys, l.place(), found.Value, found.Header(seal.Header))
 	if err != nil {
 		return saved, fmt.Errorf("read topic %s: %w", l.partition.topic.name, err)
 	}
@@ -64,8 +68,16 @@ func (l *checkpointLog) write(ctx context.Context, by wire.Producer, key string,
 }
 
 func (l *checkpointLog) newRecord(by wire.Producer, key string, value []byte) *wire.Batch {
-	return l.partition.wire.NewBatch(by, wire.One(key, value))
+	record := wire.One(key, value)
+	isCheckpoint := key == checkpointKey && value != nil
+	if l.keys == nil || !isCheckpoint {
+		return l.partition.wire.NewBatch(by, record)
+	}
+	return l.partition.wire.NewBatchWith(by, record, wire.Header{Name: seal.Header, Value: l.keys.SignCheckpoint(l.place(), value)})
 }
+
+// place is what a checkpoint's signature covers besides its value.
+func (l *checkpointLog) place() string { return "kafka " + l.partition.topic.name }
 
 // confirm returns the outcome of a record that was sent.
 func (l *checkpointLog) confirm(record *wire.Batch) error {

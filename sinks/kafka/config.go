@@ -16,6 +16,7 @@ import (
 	"github.com/segmentio/kafka-go/compress"
 
 	"iggybridge/connector"
+	"iggybridge/connector/signature"
 	"iggybridge/sinks/kafka/internal/wire"
 )
 
@@ -56,6 +57,8 @@ type Config struct {
 	// BrokerPrefix replaces BRIDGE_KAFKA_ where a message names any other
 	// setting, as BRIDGE_SINK_BACKUP_ does for a sink with a name of its own.
 	BrokerPrefix string
+	// Keys, if set, sign the checkpoint in the broker, and check the one that is found.
+	Keys *signature.Keyring
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }

@@ -43,7 +43,7 @@ func (l *messageLog) resume(ctx context.Context, saved checkpoint.Checkpoint, se
 	}
 	l.receipt = saved.Receipt
 	l.end = held.End
-	if saved.Exists() {
+	if saved.Exists() && !saved.Unproven {
 		matches, err := l.matchesReceipt(ctx, held, saved.Source, self)
 		if err != nil || matches {
 			return false, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"iggybridge/checkpoint"
 	"iggybridge/connector/event"
 )
 
@@ -54,6 +55,23 @@ func (s *sink) eventsLost(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return true, nil
+}
+
+// mayBeForged reports whether a signing sink's checkpoint is unproven, or is not that of the feed's
+// last event. An old one that somebody has stored again comes after the events, and its signature holds.
+func (s *sink) mayBeForged(ctx context.Context, found checkpoint.Checkpoint) (bool, error) {
+	signsFeed := s.cfg.Keys != nil && s.feed != nil && found.Exists() && !found.Route.Exists()
+	if found.Unproven || !signsFeed {
+		return found.Unproven, nil
+	}
+	last, err := s.lastMessage(ctx)
+	if last == nil {
+		return false, err
+	}
+	e, _ := event.Decode(last.Data) // what is no event matches no checkpoint
+	var end event.Sequence
+	end.Observe(&e)
+	return e.Epoch != found.Feed.Epoch || end.Seq() != found.Feed.Seq, nil
 }
 
 // receiptLost reports whether the message of the receipt is gone or is another one.

@@ -11,6 +11,7 @@ import (
 
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
+	"iggybridge/sinks/internal/seal"
 )
 
 const (
@@ -57,6 +58,9 @@ func (s *sink) Acquire(ctx context.Context) (grant connector.Grant, err error) {
 		grant.Lost, err = s.eventsLost(ctx)
 	} else {
 		grant.Lost, err = s.hasHeldMessages(ctx)
+	}
+	if err == nil && !grant.Lost {
+		grant.Lost, err = s.mayBeForged(ctx, grant.Checkpoint)
 	}
 	if grant.Lost {
 		s.broker.lastEvent = time.Time{}
@@ -119,11 +123,12 @@ func (s *sink) audit(ctx context.Context) error {
 func (s *sink) fencedBatch(messages []connector.Message, next []byte, lastEvent time.Time) *batch {
 	stream := &s.info.Config
 	fence := strconv.FormatUint(s.broker.fence, 10)
+	headers := s.checkpointHeaders(next, lastEvent)
 	b := newBatch(messages, func(i int, to *outgoing) {
 		if i == len(messages) {
 			s.encodeCheckpoint(to, stream, next)
-			if !lastEvent.IsZero() {
-				to.set(lastEventHeader, lastEvent.UTC().Format(time.RFC3339Nano))
+			for name, value := range headers {
+				to.set(name, value)
 			}
 			to.set(jetstream.ExpectedLastSubjSeqHeader, fence)
 			return
@@ -140,6 +145,22 @@ func (s *sink) fencedBatch(messages []connector.Message, next []byte, lastEvent 
 		b.makeAtomic()
 	}
 	return b
+}
+
+func (s *sink) checkpointHeaders(body []byte, lastEvent time.Time) map[string]string {
+	headers := map[string]string{}
+	if !lastEvent.IsZero() {
+		headers[lastEventHeader] = lastEvent.UTC().Format(time.RFC3339Nano)
+	}
+	if keys := s.cfg.Keys; keys != nil {
+		headers[seal.Header] = keys.SignCheckpoint(s.checkpointPlace(headers[lastEventHeader]), body)
+	}
+	return headers
+}
+
+// checkpointPlace is what a checkpoint's signature covers besides its body.
+func (s *sink) checkpointPlace(lastEvent string) string {
+	return "nats " + s.names.stream + " " + lastEvent
 }
 
 // deposedOr returns [connector.ErrFenced] if another has taken this writer's lease.
@@ -175,8 +196,9 @@ func (s *sink) readBrokerState(ctx context.Context, via *client) (brokerState, e
 	if isMarker(m.Header) {
 		return state, nil
 	}
-	state.lastEvent, _ = time.Parse(time.RFC3339Nano, m.Header.Get(lastEventHeader))
-	state.found, err = checkpoint.Decode(m.Data)
+	lastEvent := m.Header.Get(lastEventHeader)
+	state.lastEvent, _ = time.Parse(time.RFC3339Nano, lastEvent)
+	state.found, err = seal.Open(s.cfg.Keys, s.checkpointPlace(lastEvent), m.Data, m.Header.Get(seal.Header))
 	if err != nil {
 		return state, fmt.Errorf("subject %s of %s: %w", s.names.checkpoint, s.names.title, err)
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"iggybridge/connector/signature"
 )
 
 // Config describes the servers and the destination. Only URL is required.
@@ -41,6 +43,8 @@ type Config struct {
 	TLSFirst bool
 	// Credentials, if set, is called for every connection, so that secrets can be rotated.
 	Credentials func() (Credentials, error)
+	// Keys, if set, sign the checkpoint in the broker, and check the one that is found.
+	Keys *signature.Keyring
 	// Logger is warned of a stream that fits only in part. The default is [slog.Default].
 	Logger *slog.Logger
 	// SettingPrefix goes before NATS_STREAM, NATS_SUBJECT_PREFIX and RETENTION where

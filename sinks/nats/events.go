@@ -11,6 +11,7 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/connector"
 	"iggybridge/connector/event"
+	"iggybridge/connector/signature"
 )
 
 const contentTypeHeader = "content-type"
@@ -83,11 +84,20 @@ func (l feedLayout) encode(m *connector.Message, to *outgoing, mode mode) {
 	}
 	to.msg.Subject = l.sink.names.prefix + tail
 	to.set(contentTypeHeader, event.ContentType)
-	// The server drops a repeat by this header. It takes all three parts: an id
-	// rightly comes again in another epoch, and a seq once Iggy has been restored.
 	if mode == fileMode && m.Seq > 0 {
-		to.set(jetstream.MsgIDHeader, m.Epoch+"-"+strconv.FormatUint(m.Seq, 10)+"-"+m.ID)
+		to.set(jetstream.MsgIDHeader, messageID(m))
 	}
+}
+
+// messageID is that by which the server drops a repeat. It takes all three parts: an id
+// rightly comes again in another epoch, and a seq once Iggy has been restored.
+func messageID(m *connector.Message) string {
+	id := m.Epoch + "-" + strconv.FormatUint(m.Seq, 10) + "-" + m.ID
+	// A forger who could foretell the whole id would have the real event dropped.
+	if unforeseeable := signature.Of(m.Body); unforeseeable != "" {
+		return id + "-" + unforeseeable
+	}
+	return id
 }
 
 func (feedLayout) decode(_ string, _ nats.Header, data []byte) connector.Message {

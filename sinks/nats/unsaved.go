@@ -90,6 +90,10 @@ func (u *unsaved) load(ctx context.Context) error {
 	from := max(u.sink.receipt.End, int64(state.FirstSeq), 1)
 	if from <= int64(state.LastSeq) {
 		err := u.sink.feed.ReadFeed(ctx, from, from+maxUnsaved, func(offset int64, data []byte) error {
+			keys := u.sink.cfg.Keys
+			if mayBeForged := keys != nil && keys.Check(data) != nil; mayBeForged {
+				return nil
+			}
 			m := decodeEvent(data)
 			u.events = append(u.events, storedEvent{offset: offset, id: m.ID, epoch: m.Epoch, seq: m.Seq})
 			return nil

@@ -99,6 +99,7 @@ func natsConfig(v config.NATS, in Instance) nats.Config {
 	cfg := v.Config
 	cfg.Retention = max(in.Retention, 0) // to NATS, 0 is for ever
 	cfg.RetentionIsDefault = in.retentionIsDefault
+	cfg.Keys = in.keys
 	cfg.Logger = in.Logger
 	cfg.BrokerPrefix = in.brokerPrefix
 	if in.Route {
@@ -114,6 +115,7 @@ func kafkaConfig(v config.Kafka, topic string, in Instance) kafka.Config {
 	cfg.Topic = topic
 	cfg.Retention = in.Retention
 	cfg.RetentionIsDefault = in.retentionIsDefault
+	cfg.Keys = in.keys
 	cfg.Logger = in.Logger
 	cfg.BrokerPrefix = in.brokerPrefix
 	if in.Route {

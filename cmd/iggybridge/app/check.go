@@ -37,6 +37,7 @@ func (p Program) check(ctx context.Context, asJSON bool) error {
 	defer s.close()
 
 	list.checkSettings(s)
+	list.checkKeys(s)
 	list.checkIggy(ctx, s)
 	list.checkHost(ctx, s)
 	for _, o := range s.outputs {
@@ -71,6 +72,21 @@ func (c *checklist) checkSettings(s *setup) {
 	}
 }
 
+// checkKeys has little left to find: a bad key file is a bad setting.
+func (c *checklist) checkKeys(s *setup) {
+	signing, listed := s.config.Pipeline.Keys, s.config.TrustedKeys
+	if signing == nil {
+		return
+	}
+	const sample = `{"id":"check"}`
+	if listed != nil && listed.Check(signing.Sign([]byte(sample))) != nil {
+		c.warn("signing key", "BRIDGE_TRUSTED_KEYS_FILE lacks its public half, so readers with that file will refuse new events: "+
+			"add what openssl pkey -pubout prints for it")
+		return
+	}
+	c.report("signing key", nil)
+}
+
 func (c *checklist) checkOutput(ctx context.Context, s *setup, o *output) {
 	passed := c.checkSink(ctx, s, o)
 	passed = o.producer.check(ctx, c, passed)
@@ -101,6 +117,10 @@ func (c *checklist) checkSink(ctx context.Context, s *setup, o *output) (passed 
 // tryCheckpoint returns why the bridge could not read the checkpoint, or would not go on from it.
 func (c *checklist) tryCheckpoint(ctx context.Context, o *output) error {
 	saved, err := o.readCheckpoint(ctx)
+	if saved.Unproven {
+		c.warn(o.name+": signature", "the checkpoint is not signed by a trusted key, so this bridge would tell consumers of a gap: that is expected "+
+			"when signing is turned on. If the key was replaced, add the public half of the old one to BRIDGE_TRUSTED_KEYS_FILE")
+	}
 	if err != nil || !saved.Exists() {
 		return err
 	}

@@ -54,6 +54,9 @@ func printCheckpoint(o *output, saved checkpoint.Checkpoint) {
 		where = "the folder " + o.folder
 		holder = "whichever bridge has locked the folder"
 	}
+	if saved.Unproven {
+		fmt.Printf("%s: what is in the broker is not signed by a trusted key, so this bridge would not go on from it without a gap\n", o.name)
+	}
 	if !saved.Exists() {
 		fmt.Printf("%s: no checkpoint in %s\n", o.name, where)
 		return

@@ -8,6 +8,7 @@ import (
 	"iggybridge/checkpoint"
 	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/connector"
+	"iggybridge/connector/signature"
 	"iggybridge/internal/settings"
 )
 
@@ -29,6 +30,8 @@ type Instance struct {
 	// Logger adds the name to each line.
 	Logger *slog.Logger
 
+	// keys is nil unless the bridge signs.
+	keys *signature.Keyring
 	// retentionIsDefault means that the user did not set Retention.
 	retentionIsDefault bool
 	// brokerPrefix begins the variables that it was set up by, as in BRIDGE_SINK_BACKUP_.

@@ -200,7 +200,7 @@ func (s *setup) sharedFeed(from sinkChoice) (*route.Feed, bool) {
 	if !ok {
 		return nil, false
 	}
-	feed := &route.Feed{Reader: reader, Heartbeat: s.config.Pipeline.HeartbeatInterval}
+	feed := &route.Feed{Reader: reader, Keys: s.config.Keyring, Heartbeat: s.config.Pipeline.HeartbeatInterval}
 	s.feeds[from.name] = feed
 	return feed, true
 }

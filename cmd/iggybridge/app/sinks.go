@@ -152,6 +152,7 @@ func (s *setup) instance(name string) Instance {
 		Source:             s.config.Pipeline.Source,
 		Logger:             slog.With("sink", name),
 		Retention:          s.config.Retention,
+		keys:               s.config.Pipeline.Keys,
 		retentionIsDefault: !s.reader.Given(&s.config.Retention),
 	}
 }

@@ -113,7 +113,7 @@ func (w *writer) resume(found checkpoint.Checkpoint) {
 // firstRevision returns the revision after which a term's commits are numbered.
 func firstRevision(t Takeover) uint64 {
 	revision := max(t.Checkpoint.Lease.Revision, t.Remembered.Lease.Revision)
-	if !t.Checkpoint.Exists() || t.RolledBack() {
+	if !t.Checkpoint.Exists() || t.Checkpoint.Unproven || t.RolledBack() {
 		// A standby may remember a higher one, from before the destination was deleted.
 		return max(revision, clockRevision())
 	}

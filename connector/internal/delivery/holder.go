@@ -164,7 +164,13 @@ func (h *Holder) acquire(ctx context.Context) (connector.Grant, error) {
 	if loader, ok := h.dest.(connector.Loader); ok && grant.State == nil {
 		grant.State = loader
 	}
-	return grant, h.checkOwner(grant.Checkpoint)
+	if err := h.checkOwner(grant.Checkpoint); err != nil {
+		return connector.Grant{}, err
+	}
+	if grant.Checkpoint.Unproven {
+		return h.distrust(grant), nil
+	}
+	return grant, nil
 }
 
 func (h *Holder) checkOwner(found checkpoint.Checkpoint) error {

@@ -13,7 +13,7 @@ import (
 type leaseWatch struct {
 	// self is this process's name on a lease: the instance's, and a random part, since two processes may share that.
 	self string
-	// newest is the newest checkpoint that was seen or committed. A destination
+	// newest is the newest checkpoint that was committed, or seen and trusted. A destination
 	// that shows an older one has been deleted or rolled back.
 	newest checkpoint.Checkpoint
 
@@ -36,8 +36,11 @@ func newLeaseWatch(instance string) leaseWatch {
 func (l *leaseWatch) observe(found checkpoint.Checkpoint, asked time.Time) (free bool, holder Liveness) {
 	lease := found.Lease
 	isFirstLook := l.seenSince.IsZero()
-	isNewest := lease.Revision > l.newest.Lease.Revision
 	hasChanged := lease != l.seen
+	isNewest := lease.Revision > l.newest.Lease.Revision
+	if found.Unproven { // its revision means nothing
+		isNewest = hasChanged && found.Exists()
+	}
 	isOurs := lease.Holder == l.self
 
 	if isFirstLook && path.Dir(lease.Holder) == path.Dir(l.self) {
@@ -53,8 +56,10 @@ func (l *leaseWatch) observe(found checkpoint.Checkpoint, asked time.Time) (free
 		l.seenSince = time.Now()
 	}
 	if isNewest {
-		l.newest = found
 		l.fencings = 0
+	}
+	if isNewest && !found.Unproven {
+		l.newest = found
 	}
 
 	silence := asked.Sub(l.seenSince)
@@ -67,7 +72,7 @@ func (l *leaseWatch) observe(found checkpoint.Checkpoint, asked time.Time) (free
 	default:
 		holder = Unknown
 	}
-	free = !l.heldByAnother() || lease.Holder == l.predecessor || silence >= lease.Duration
+	free = !l.heldByAnother() || lease.Holder == l.predecessor || silence >= leaseDuration(found)
 	keepsOut := asked.Before(l.keepOutUntil)
 	return free && !keepsOut, holder
 }

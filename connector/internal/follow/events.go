@@ -26,13 +26,17 @@ type eventRenderer struct {
 	quietFeed  progress.Feed
 }
 
-// number gives e the next place in the feed. Every event passes through here.
+// number gives e the next place in the feed, and signs it. Every event passes through here.
 func (r *eventRenderer) number(e event.Event) connector.Message {
 	m := &r.publisher.machine
 	e.Source = r.publisher.cfg.Source
 	e.LogID = m.Position.LogID
 	m.Feed.Number(&e)
-	return delivery.MessageOf(&e)
+	message := delivery.MessageOf(&e)
+	if keys := r.publisher.cfg.Keys; keys != nil {
+		message.Body = keys.Sign(message.Body)
+	}
+	return message
 }
 
 // put numbers e, and queues it with the progress that then holds.

@@ -14,6 +14,7 @@ import (
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/delivery"
 	"iggybridge/connector/internal/logbuffer"
+	"iggybridge/connector/signature"
 )
 
 // Config has the fields of pipeline.Config that concern the log, with their defaults filled in.
@@ -31,6 +32,7 @@ type Config struct {
 	// OutageLimit is how long the source may fail before the term ends.
 	OutageLimit time.Duration
 
+	Keys   *signature.Keyring
 	Logger *slog.Logger
 }
 
@@ -74,7 +76,7 @@ type Follower struct {
 
 	// These are set by Begin.
 	keys            connector.Loader     // nil for a feed
-	storedFeed      connector.FeedReader // nil unless its events can be read back
+	storedFeed      connector.FeedReader // nil unless its events can be read back; with keys, only the signed ones
 	rebuildInterval time.Duration
 	// checkpointed is the checkpoint's position, if the term began after events
 	// that were stored beyond it, and the log has yet to bear them out.
@@ -172,6 +174,8 @@ func (f *Follower) Watch(found checkpoint.Checkpoint, holder delivery.Liveness) 
 		return errForeignDestination
 	case isUnknownHistory && holder == delivery.Unknown:
 		return delivery.ErrUnsure
+	case found.Unproven:
+		return nil // no term will go on from its cursor
 	case found.Lease.Holder != "" && found.Position.Cursor != "":
 		m := machine{found.Progress}
 		f.heldAt = time.Now()

@@ -3,6 +3,7 @@ package follow
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"iggybridge/checkpoint"
@@ -44,7 +45,10 @@ func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (progress.Pro
 // adopt notes what the destination can do in the term that begins.
 func (f *Follower) adopt(t delivery.Takeover) {
 	f.keys = t.State
-	f.storedFeed = t.Feed
+	f.storedFeed = nil
+	if t.Feed != nil {
+		f.storedFeed = feed.SignedBy(t.Feed, f.cfg.Keys)
+	}
 	f.checkpointed = nil
 	f.rebuildInterval = f.cfg.RebuildInterval
 	if f.cfg.RebuildWithinRetention && t.Retention > 0 {
@@ -150,14 +154,18 @@ func (f *Follower) afterMismatch(ctx context.Context, t delivery.Takeover, m mac
 
 // storedTail returns the destination's last events, or none if they cannot be read back.
 func (f *Follower) storedTail(ctx context.Context, t delivery.Takeover, saved progress.Feed) (feedTail, error) {
-	reader := t.Feed
+	reader := f.storedFeed
 	if reader == nil {
 		return nil, nil
 	}
 	if t.Checkpoint.Exists() { // without one, the source may have been changed since
 		reader = feed.OfSource(reader, f.cfg.Source)
 	}
-	return readTail(ctx, reader, saved)
+	patience := int64(math.MaxInt64)
+	if f.cfg.Keys != nil {
+		patience = farthestUnsigned
+	}
+	return readTail(ctx, reader, saved, patience)
 }
 
 // placeAfter moves m to the last change that can be shown to be stored.

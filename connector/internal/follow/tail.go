@@ -56,9 +56,13 @@ type feedTail []storedEvent
 // farthestSearch is how far back the checkpoint's event is looked for, behind old ones that were published again.
 const farthestSearch = 4096
 
-// readTail reads back until it has an event with an op, and has reached the
-// checkpoint's event if the feed goes on past that.
-func readTail(ctx context.Context, feed connector.FeedReader, saved progress.Feed) (feedTail, error) {
+// farthestUnsigned is how far back a signed event is looked for. When signing
+// is turned on there is none, and the whole feed could take longer to read than a lease lasts.
+const farthestUnsigned = 16384
+
+// readTail reads back until it has an event with an op, and has reached the checkpoint's
+// event if the feed goes on past that. It gives up if the last patience offsets hold no event.
+func readTail(ctx context.Context, feed connector.FeedReader, saved progress.Feed, patience int64) (feedTail, error) {
 	first, end, err := feed.Offsets(ctx)
 	if err != nil || first >= end {
 		return nil, err
@@ -66,7 +70,8 @@ func readTail(ctx context.Context, feed connector.FeedReader, saved progress.Fee
 	for distance := int64(16); ; distance *= 4 {
 		from := max(first, end-distance)
 		tail, err := readTailFrom(ctx, feed, from, end)
-		if err != nil || from == first {
+		givesUp := len(tail) == 0 && distance >= patience
+		if err != nil || from == first || givesUp {
 			return tail, err
 		}
 		if _, found := tail.lastWithOp(); !found {

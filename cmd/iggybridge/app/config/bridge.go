@@ -56,6 +56,9 @@ type Bridge struct {
 
 	// Pipeline is what they come to for every sink, without a name or a logger.
 	Pipeline pipeline.Config `ignored:"true"`
+	// Keyring follows both key files, for what must check events for as long as the bridge runs.
+	// It is nil unless there are trusted keys. The one that signs is the Pipeline's.
+	Keyring *signature.Keyring `ignored:"true"`
 }
 
 // Admin is all that a command needs in order to ask a running bridge.
@@ -88,8 +91,8 @@ func (v *Bridge) Resolve(r *settings.Reader) {
 		Instance:               cmp.Or(v.Instance, host),
 	}
 	v.checkTimeWindow(r)
-	parseFile(r, &v.SigningKeyFile, signature.ParseKey)
 	v.Trust.Resolve(r)
+	v.resolveKeyring(r)
 }
 
 func (v *Bridge) checkTimeWindow(r *settings.Reader) {

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"fmt"
+
 	"iggybridge/connector/signature"
 	"iggybridge/internal/settings"
 )
@@ -16,6 +18,21 @@ type Trust struct {
 // Resolve implements [settings.Resolver].
 func (v *Trust) Resolve(r *settings.Reader) {
 	v.TrustedKeys = parseFile(r, &v.TrustedKeysFile, signature.ParseKeys)
+}
+
+// resolveKeyring follows [Trust.Resolve].
+func (v *Bridge) resolveKeyring(r *settings.Reader) {
+	key := parseFile(r, &v.SigningKeyFile, signature.ParseKey)
+	keyring, err := signature.NewKeyring(v.SigningKeyFile.AsSecret().Read, v.TrustedKeysFile.AsSecret().Read)
+	if changedMeanwhile := err != nil && r.Err() == nil; changedMeanwhile {
+		r.Note(fmt.Errorf("a key file changed while it was read: %w", err))
+	}
+	if key != nil {
+		v.Pipeline.Keys = keyring
+	}
+	if v.TrustedKeys != nil {
+		v.Keyring = keyring
+	}
 }
 
 // parseFile returns nil if the variable is unset or its file is bad.

@@ -25,6 +25,19 @@ type Record struct {
 	headers  []byte // still encoded
 }
 
+// Header returns the value of the first header with this name, or "".
+func (r Record) Header(name string) string {
+	f := fieldReader{rest: r.headers}
+	for n := f.varint(); n > 0 && f.err == nil; n-- {
+		key := f.field()
+		value := f.field()
+		if string(key) == name {
+			return string(value)
+		}
+	}
+	return ""
+}
+
 // A page is the answer to a fetch from one partition. We parse it ourselves
 // because kafka-go takes 64 KiB for each batch, however small, and hides
 // where a compacted batch ends.

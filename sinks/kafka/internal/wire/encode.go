@@ -80,12 +80,16 @@ type reusableCompressor interface {
 }
 
 func newEncoder(format Format) encoder {
-	headers := binary.AppendVarint(nil, int64(len(format.Headers)))
-	for _, h := range format.Headers {
-		headers = appendField(headers, h.Name)
-		headers = appendField(headers, h.Value)
+	return encoder{compression: format.Compression, headers: encodeHeaders(format.Headers)}
+}
+
+func encodeHeaders(headers []Header) []byte {
+	encoded := binary.AppendVarint(nil, int64(len(headers)))
+	for _, h := range headers {
+		encoded = appendField(encoded, h.Name)
+		encoded = appendField(encoded, h.Value)
 	}
-	return encoder{compression: format.Compression, headers: headers}
+	return encoded
 }
 
 // HasFormat reports whether r has exactly the headers with which p writes.

@@ -31,6 +31,14 @@ func (p *Partition) NewBatch(by Producer, records Records) *Batch {
 	return &Batch{to: p, by: by, data: data, count: count}
 }
 
+// NewBatchWith is like NewBatch, with these headers in place of the format's.
+func (p *Partition) NewBatchWith(by Producer, records Records, headers ...Header) *Batch {
+	usual := p.encoder.headers
+	defer func() { p.encoder.headers = usual }()
+	p.encoder.headers = encodeHeaders(headers)
+	return p.NewBatch(by, records)
+}
+
 // ResetSequence numbers records from zero again, as Kafka expects of a new producer.
 func (p *Partition) ResetSequence() { p.sequence = 0 }
 

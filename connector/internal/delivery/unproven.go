@@ -1,0 +1,35 @@
+package delivery
+
+import (
+	"time"
+
+	"iggybridge/checkpoint"
+	"iggybridge/connector"
+)
+
+// longestUnprovenLease bounds the wait for a holder whose checkpoint anybody may have
+// written. A living one, such as a bridge that does not sign yet, renews far sooner.
+const longestUnprovenLease = 3 * longestRenewal
+
+// distrust returns the grant of a destination whose checkpoint's signature does not hold, as a loss.
+//
+// A feed then goes on as if it had no checkpoint. A route keeps its place: it signs
+// no event, its consumers are told of a gap, and a new start would skip up to the present.
+func (h *Holder) distrust(grant connector.Grant) connector.Grant {
+	h.cfg.Logger.Warn("the checkpoint is not signed by a trusted key, so consumers are told of a gap. That is expected once, when signing is turned on. " +
+		"Otherwise somebody else wrote it, or BRIDGE_TRUSTED_KEYS_FILE lacks the key of the bridge that did")
+	grant.Lost = true
+	grant.Checkpoint.Lease = checkpoint.Lease{}
+	if !h.cfg.Route {
+		grant.Checkpoint = checkpoint.Checkpoint{}
+	}
+	return grant
+}
+
+// leaseDuration returns how long the holder that found names may be silent.
+func leaseDuration(found checkpoint.Checkpoint) time.Duration {
+	if found.Unproven {
+		return min(found.Lease.Duration, longestUnprovenLease)
+	}
+	return found.Lease.Duration
+}
