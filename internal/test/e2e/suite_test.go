@@ -15,6 +15,7 @@ import (
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/internal/test/testbed"
+	"iggybridge/internal/test/testkey"
 )
 
 // A suite is three bridges with all four broker sinks and three routes, between three Iggy nodes and both brokers.
@@ -88,6 +89,10 @@ func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 		events, keys := side.sinks()
 		saw := side.feed.verify(t, s.sim, judge.Options{}, side.feed.rebuilds()...)
 		side.state.verify(t, s.sim)
+		if suiteSigns() {
+			wantSigned(t, side.feed.Values(), ourKey)
+			report += "\nevery event of " + events + " is signed"
+		}
 		report += fmt.Sprintf("\n%s, %d node(s): %d events judged: %+v\n%s: %d entities equal to the server's",
 			events, len(side.proxies()), side.feed.Len(), saw, keys, len(s.sim.State()))
 	}
@@ -98,6 +103,8 @@ func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 	}
 	t.Log(report)
 }
+
+func suiteSigns() bool { return os.Getenv("FAULTS_SIGNED") != "" }
 
 func number(t *testing.T, variable string, otherwise uint64) uint64 {
 	text := os.Getenv(variable)
@@ -125,6 +132,10 @@ func newSuite(t *testing.T, seed uint64) *suite {
 		if os.Getenv("FAULTS") != "" {
 			brokers, s.faults = clusters, slices.Concat(faults, clusterFaults)
 		}
+	}
+	if suiteSigns() {
+		s.sign()
+		s.env["BRIDGE_TRUSTED_KEYS_FILE"] = testkey.File(t, ourKey.Public)
 	}
 	s.env["BRIDGE_SINKS"] = "kafka,kafka-state,nats,nats-kv"
 	for i, name := range []string{"kafka", "nats"} {
