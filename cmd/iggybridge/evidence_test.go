@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
@@ -127,6 +128,40 @@ func TestAForgeryInTheBrokerStopsVerifyTheQuestionsAndTheConsoleButNoExport(t *t
 		}
 	}
 	mustHold(t, finish(t, 0, settings, "export"), string(forged))
+}
+
+func TestAFeedThatBeganUnsignedProvesWhatFollowsItsGap(t *testing.T) {
+	t.Parallel()
+	sim, settings := startIggy(t, iggytest.Options{})
+	feed, key := env{"BRIDGE_KAFKA_BROKERS": testbed.Kafka(t).Brokers()[0], "BRIDGE_KAFKA_TOPIC": testbed.Name(t)}, testkey.Named("bridge")
+	trust := env{"BRIDGE_TRUSTED_KEYS_FILE": testkey.File(t, key.Public)}
+	settings = settings.With(feed).With(env{"BRIDGE_SINKS": "kafka"})
+	unsigned := startReady(t, settings)
+	testbed.Eventually(t, "a snapshot", func() bool { return testbed.StartBridge(t, feed, "show").Wait() == 0 })
+	sim.CreateStream("unsigned")
+	awaitInLog(t, feed, `"unsigned"`)
+	stop(unsigned)
+
+	startReady(t, settings.With(env{"BRIDGE_SIGNING_KEY_FILE": testkey.File(t, key.Private)}))
+	testbed.Eventually(t, "a signed snapshot", func() bool { return testbed.StartBridge(t, feed.With(trust), "show").Wait() == 0 })
+	since := time.Now().Format("2006-01-02T15:04:05.000000Z07:00")
+	sim.CreateStream("signed")
+	awaitInLog(t, feed, `"signed"`)
+	mustHold(t, finish(t, 0, feed.With(trust), "log", "--since", since), `created stream "signed"`)
+	mustHold(t, finish(t, 1, feed.With(trust), "log"), "it is not signed")
+
+	export := func(args ...string) string {
+		p := testbed.StartBridge(t, feed, append([]string{"export"}, args...)...)
+		p.Finish(0)
+		return writeFile(t, t.TempDir(), "export.jsonl", p.Stdout())
+	}
+	whole := export()
+	mustHold(t, finish(t, 0, nil, "verify", "--file", whole), "gap: ")
+	mustHold(t, finish(t, 1, trust, "verify", "--file", whole), "line 1: ", "it is not signed")
+	finish(t, 0, trust, "verify", "--file", export("--since", since))
+	if said := finish(t, 0, trust, "show", "--file", whole); strings.Contains(said, "passed over") {
+		t.Errorf("the changes that were published again were taken for strays:\n%s", said)
+	}
 }
 
 func TestTheOutputOfTheStdoutSinkIsAFileThatCanBeAsked(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 )
 
@@ -13,12 +14,17 @@ func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (
 	var (
 		extent                      feed.Extent
 		counted, strays, firstStray int64
+		// rescue is the last epoch in which the bridge itself may have published old changes again.
+		rescue string
 	)
 	err := file.Index(ctx, nil, func(line *feed.Line) error {
+		if line.Opens().Reason == event.DestinationLost {
+			rescue = line.Epoch
+		}
 		if !line.Place.Ignored() {
 			counted++
 			extent.Add(&line.Stored)
-		} else if !line.IsRepeat {
+		} else if !line.IsRepeat && line.Epoch != rescue {
 			strays++
 			firstStray = cmp.Or(firstStray, line.Number)
 		}

@@ -74,6 +74,9 @@ func (a archive) tamper(random *rand.Rand, other archive) (lines [][]byte, how s
 	}
 	later := at + 1 + random.IntN(len(lines)-at-1)
 	epoch := 1 + random.IntN(len(a.openers)-2)
+	for !a.isVouchedFor(a.openers[epoch]) {
+		epoch = 1 + random.IntN(len(a.openers)-2)
+	}
 	from, to := a.openers[epoch], a.openers[epoch+1]
 
 	switch random.IntN(9) {

@@ -211,13 +211,10 @@ func (p Program) answerFromBroker(ctx context.Context, answer history.Answer, f 
 	}
 	f.Reader = reader
 	if !options.unchecked {
-		f.Reader = feed.Strict(reader, s.questionCheck())
+		f.Reader = feed.Strict(reader, checkOf(s.config.Trust))
 	}
 	return answer(ctx, f, out, options.format)
 }
-
-// questionCheck returns what verify and the questions hold events to. It is nil without trusted keys.
-func (s *setup) questionCheck() feed.Check { return checkOf(s.config.Trust) }
 
 // openConsoleFeed returns nil if there is no feed. The console then shows the sinks alone.
 func (s *setup) openConsoleFeed() connector.FeedReader {
@@ -225,5 +222,8 @@ func (s *setup) openConsoleFeed() connector.FeedReader {
 	if !ok {
 		return nil
 	}
-	return feed.Strict(reader, s.questionCheck())
+	if keys := s.config.Keyring; keys != nil { // which follows the files, since the console outlasts a key
+		return feed.Strict(reader, keys.Check)
+	}
+	return reader
 }

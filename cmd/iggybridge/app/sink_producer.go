@@ -29,7 +29,7 @@ func (p *sinkProducer) verify(ctx context.Context, scan inspect.Scan, server con
 		groups := p.setup.config.Pipeline.Groups.WithParents()
 		return inspect.VerifyState(ctx, scan, server, groups, out)
 	}
-	check := p.setup.questionCheck()
+	check := checkOf(p.setup.config.Trust)
 	if check == nil {
 		return inspect.VerifyEvents(ctx, scan, server, out)
 	}
