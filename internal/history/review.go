@@ -147,7 +147,9 @@ func clipAll(tracked []*stretch, w window, cover *recorder, needed iggy.Groups) 
 	}
 	slices.SortStableFunc(clipped, func(a, b stretch) int {
 		return cmp.Or(cmp.Compare(a.Username, b.Username), cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Topic, b.Topic),
-			a.from.Compare(b.from), cmp.Compare(a.UserID, b.UserID))
+			a.from.Compare(b.from), cmp.Compare(a.UserID, b.UserID),
+			// Two streams or topics can end with the same name, and the tracker finds them in no fixed order.
+			cmp.Compare(a.holding.stream.subject, b.holding.stream.subject), cmp.Compare(a.holding.topic.subject, b.holding.topic.subject))
 	})
 	return clipped
 }

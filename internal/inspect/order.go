@@ -21,6 +21,8 @@ type order struct {
 	lastMarker time.Time
 	// hole is the first fault, while it is not known whether the missing event comes later.
 	hole *hole
+	// replay is set while lines from before the file's first may yet prove to be a repeat.
+	replay *replay
 }
 
 type epochSeen struct {
@@ -38,6 +40,14 @@ type hole struct {
 	before      string
 	epoch       string
 	first, last uint64
+}
+
+// A replay is a run of lines that belong before the file's first. It is no fault if it leads up to
+// that line and repeats it: the file then begins among events that were published twice.
+type replay struct {
+	// fault is that of its first line, which has the seq first. Its next line must have next.
+	fault       error
+	first, next uint64
 }
 
 // A standing is what a line that is in order still leaves unproved.
@@ -59,11 +69,36 @@ func (o *order) take(line *feed.Line) (standing, error) {
 	if o.hole != nil {
 		return followsOn, o.explainHole(line)
 	}
-	standing, err := o.place(line)
-	if err != nil {
-		return standing, &feed.LineError{Line: line.Number, Err: fmt.Errorf("%s %w", feed.Name(&line.Event), err)}
+	if o.replay != nil {
+		return followsOn, o.followReplay(line)
 	}
-	return standing, nil
+	standing, err := o.place(line)
+	if err == nil {
+		return standing, nil
+	}
+	fault := &feed.LineError{Line: line.Number, Err: fmt.Errorf("%s %w", feed.Name(&line.Event), err)}
+	if errors.Is(err, errTooLate) && line.Epoch == o.current.name {
+		o.replay = &replay{fault: fault, first: line.Seq, next: line.Seq + 1}
+		return followsOn, nil
+	}
+	return standing, fault
+}
+
+func (o *order) followReplay(line *feed.Line) error {
+	r, epoch := o.replay, o.current
+	isNext := line.Epoch == epoch.name && line.Source == epoch.source && line.Seq == r.next
+	switch {
+	case line.Seq == 0 && line.IsRepeat: // a heartbeat
+		return nil
+	case isNext && r.next < epoch.first:
+		r.next++
+		return nil
+	case isNext && line.IsRepeat:
+		epoch.first = r.first
+		o.replay = nil
+		return nil
+	}
+	return r.fault
 }
 
 var (
@@ -191,8 +226,11 @@ func (o *order) explainHole(line *feed.Line) error {
 		h.before, h.first, h.epoch, line.Number)}
 }
 
-// pendingFault returns the hole, if there is one, as a removal.
+// pendingFault returns a fault that no later line has explained. A hole is then a removal.
 func (o *order) pendingFault() error {
+	if o.replay != nil {
+		return o.replay.fault
+	}
 	h := o.hole
 	if h == nil {
 		return nil

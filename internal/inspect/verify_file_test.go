@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -13,8 +14,10 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/signature"
 	"iggybridge/internal/test/feedtest"
 	"iggybridge/internal/test/testbed"
+	"iggybridge/internal/test/testkey"
 )
 
 func verifyLines(t *testing.T, lines [][]byte, check feed.Check) (string, error) {
@@ -166,6 +169,15 @@ func TestVerifyingAFileSaysWhatIsWrongOrElseWhatItCovers(t *testing.T) {
 	out, _ = verifyLines(t, signed, nil)
 	testbed.MustHold(t, out, "signatures: NOT checked")
 
+	if _, err := verifyLines(t, slices.Concat(plain[2:4], plain), nil); err != nil {
+		t.Errorf("a file that begins among events which a crash has repeated gave %v", err)
+	}
+
+	// Iggy is restored after a crash, and another change gets the seq of the last.
+	restored := append(slices.Clone(plain[:4]), bytes.Replace(plain[3], []byte(`"id":"`), []byte(`"id":"1`), 1))
+	out, _ = verifyLines(t, feedtest.Signed(t, "key", restored...), check)
+	testbed.MustHold(t, out, "gap: line 5, ")
+
 	edited := bytes.Replace(plain[1], []byte(`"data":{`), []byte(`"data":{"x":1,`), 1)
 	otherFeed := bytes.Replace(plain[1], []byte(`"/iggy"`), []byte(`"/other"`), 1)
 	for want, c := range map[string]struct {
@@ -211,4 +223,27 @@ func TestAChangeThatLeavesNoTraceInTheStateIsHeldAgainstTheServersRecord(t *test
 
 	renumbered := replacedAt(first+2, fmt.Sprintf(`"seq":"%d"`, first+3), fmt.Sprintf(`"seq":"%d"`, first+1))
 	expect(t, b, slices.Delete(renumbered, first, first+2), "left out: the feed lacks 2")
+}
+
+func BenchmarkVerifyASignedFile(b *testing.B) {
+	bridge := feedtest.New(b, iggytest.Options{})
+	bridge.Start()
+	for range 20 {
+		bridge.Settle()
+		bridge.Iggy.Churn(500)
+	}
+	bridge.Settle()
+	bridge.Stop()
+	events := feedtest.Signed(b, "key", bridge.Events()...)
+	file := feedtest.File(b, feedtest.Lines(events))
+	keys, err := signature.ParseKeys(testkey.Named("key").Public)
+	if err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if err := VerifyFile(b.Context(), file, keys.Check, time.UTC, io.Discard); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(b.N*len(events))/b.Elapsed().Seconds(), "events/s")
 }
