@@ -185,15 +185,7 @@ func TestAVoluntarySnapshotEndsAlthoughEveryWholeListingExpires(t *testing.T) {
 				r.keepState()
 			}
 			b := r.catchUp(r.start())
-			r.onListing(func(_ http.ResponseWriter, req *http.Request) bool {
-				for i := 0; i < 20 && req.URL.Query().Has("current_after"); i++ {
-					r.sim.ChurnActivity(4)
-					for head := r.sim.HeadOp(); b.Status().HeadOp < head && req.Context().Err() == nil; {
-						time.Sleep(time.Millisecond)
-					}
-				}
-				return false
-			})
+			r.expireWholeListings(b)
 			must(t, b.RequestRebuild())
 			b.await("the rebuild", func(s connector.Status) bool { return s.Rebuilds[event.Requested] == 1 })
 			r.catchUp(b)

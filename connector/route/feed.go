@@ -74,7 +74,11 @@ func (f *Feed) askForMend(ctx context.Context, source string, after int64) {
 }
 
 // writerIsIdle reports whether this process writes the feed, and owes it no snapshot.
+// One whose snapshots a route would not trust never is, or it would be asked without end.
 func (f *Feed) writerIsIdle() bool {
+	if f.Keys != nil && !f.Keys.CanSign() {
+		return false
+	}
 	s := f.writerStatus()
 	return s.Role == connector.Active && s.Ready && s.Rebuilding == ""
 }

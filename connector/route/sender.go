@@ -102,13 +102,22 @@ func (s *sender) recoverFrom(ctx context.Context, err error, retry backoff.BackO
 		s.giveUpPlace()
 	case errors.Is(err, feed.ErrNone):
 		s.feedWorks()
-		s.report(fmt.Sprintf("it is waiting for a snapshot, since the feed holds none of the source %q: %s", s.route.cfg.Source, howToGetASnapshot))
+		s.report(s.awaitedSnapshot())
 		delay.Sleep(ctx, snapshotPoll, nil)
 	case err != nil:
 		return s.feedFails(ctx, err, retry)
 	}
 	retry.Reset()
 	return nil
+}
+
+// awaitedSnapshot says why a route has yet to start.
+func (s *sender) awaitedSnapshot() string {
+	wanted := fmt.Sprintf("of the source %q", s.route.cfg.Source)
+	if s.route.feed.Keys != nil {
+		wanted += " that is signed by a key of BRIDGE_TRUSTED_KEYS_FILE"
+	}
+	return "it is waiting for a snapshot, since the feed holds none " + wanted + ": " + howToGetASnapshot
 }
 
 func (s *sender) giveUpPlace() {

@@ -69,6 +69,12 @@ func (r *Keyring) current(maxAge time.Duration) (key *Key, trusted *Keys) {
 	return r.key, r.trusted
 }
 
+// CanSign reports whether r has a private key.
+func (r *Keyring) CanSign() bool {
+	key, _ := r.current(rereadInterval)
+	return key != nil
+}
+
 // Sign is [Key.Sign] with the present key.
 func (r *Keyring) Sign(event []byte) []byte {
 	key, _ := r.current(rereadInterval)

@@ -18,7 +18,9 @@ import (
 	"iggybridge/connector/event"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/connector/signature"
 	"iggybridge/internal/test/feedtest"
+	"iggybridge/internal/test/testkey"
 	"iggybridge/internal/test/vectors"
 )
 
@@ -136,6 +138,20 @@ func TestRealOutputIsValidAndDamagedOutputIsNot(t *testing.T) {
 			t.Errorf("%s cannot gain a field", eventType)
 		}
 	}
+}
+
+func TestSignedEventsAreValid(t *testing.T) {
+	t.Parallel()
+	key := testkey.Named("schema")
+	b := feedtest.New(t, iggytest.Options{Seed: 1})
+	b.Config.Keys = must(signature.NewKeyring(
+		func() (string, error) { return key.Private, nil },
+		func() (string, error) { return "", nil }))
+	b.Start()
+	b.Settle()
+	b.Iggy.Churn(50)
+	b.Settle()
+	wantInvalid(t, validate(t, b.Events()), "", []damage{{"rebuild.started", `"signature":"`, `"signature":"=`}})
 }
 
 func TestEventsOfAllVectorsAreValid(t *testing.T) {

@@ -54,14 +54,18 @@ func printCheckpoint(o *output, saved checkpoint.Checkpoint) {
 		where = "the folder " + o.folder
 		holder = "whichever bridge has locked the folder"
 	}
-	if saved.Unproven {
-		fmt.Printf("%s: what is in the broker is not signed by a trusted key, so this bridge would not go on from it without a gap\n", o.name)
+	if saved.Unproven && !saved.Exists() {
+		fmt.Printf("%s: the checkpoint in %s is damaged, so this bridge would tell consumers of a gap\n", o.name, where)
+		return
 	}
 	if !saved.Exists() {
 		fmt.Printf("%s: no checkpoint in %s\n", o.name, where)
 		return
 	}
 	fmt.Printf("%s: checkpoint in %s\n", o.name, where)
+	if saved.Unproven {
+		printField("signature", "not by a trusted key, so this bridge would tell consumers of a gap")
+	}
 	printField("source", saved.Source)
 	printField("holder", holder)
 	if at := saved.Position; at.LogID != "" {

@@ -81,7 +81,7 @@ func showBeforeReset(ctx context.Context, o *output) (exists bool, err error) {
 		return false, err
 	}
 	printCheckpoint(o, saved)
-	return saved.Exists(), nil
+	return saved.Exists() || saved.Unproven, nil
 }
 
 func confirm(ctx context.Context, question string) bool {

@@ -200,6 +200,9 @@ func (s *setup) sharedFeed(from sinkChoice) (*route.Feed, bool) {
 	if !ok {
 		return nil, false
 	}
+	if s.writes(from) && s.config.Keyring != nil && !s.config.Keyring.CanSign() {
+		s.reader.Warn("BRIDGE_SIGNING_KEY_FILE is missing, although BRIDGE_TRUSTED_KEYS_FILE is set: routes will pass on nothing that this bridge writes to %s", from.name)
+	}
 	feed := &route.Feed{Reader: reader, Keys: s.config.Keyring, Heartbeat: s.config.Pipeline.HeartbeatInterval}
 	s.feeds[from.name] = feed
 	return feed, true

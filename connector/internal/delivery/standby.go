@@ -77,7 +77,7 @@ func (h *Holder) look(ctx context.Context, probeErr error) (isOurTurn bool, err 
 		return false, nil // it has let go, and its problem stands until a standby shows
 	}
 
-	objection := h.watch(found, liveness)
+	objection := h.watch(withoutUnprovenPlace(found), liveness)
 	switch {
 	case errors.Is(objection, ErrUnsure):
 		h.monitor.setRole(connector.Waiting, "")

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 )
 
@@ -24,6 +25,14 @@ func (h *Holder) distrust(grant connector.Grant) connector.Grant {
 		grant.Checkpoint = checkpoint.Checkpoint{}
 	}
 	return grant
+}
+
+// withoutUnprovenPlace keeps a forged cursor from deciding which of Iggy's log a standby keeps.
+func withoutUnprovenPlace(found checkpoint.Checkpoint) checkpoint.Checkpoint {
+	if found.Unproven {
+		found.Position = progress.Position{LogID: found.Position.LogID}
+	}
+	return found
 }
 
 // leaseDuration returns how long the holder that found names may be silent.

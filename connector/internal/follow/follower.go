@@ -174,8 +174,6 @@ func (f *Follower) Watch(found checkpoint.Checkpoint, holder delivery.Liveness) 
 		return errForeignDestination
 	case isUnknownHistory && holder == delivery.Unknown:
 		return delivery.ErrUnsure
-	case found.Unproven:
-		return nil // no term will go on from its cursor
 	case found.Lease.Holder != "" && found.Position.Cursor != "":
 		m := machine{found.Progress}
 		f.heldAt = time.Now()

@@ -10,6 +10,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/internal/test/testbed"
+	"iggybridge/internal/test/testkey"
 )
 
 // The most that a bridge should hold while it follows or drains, in MiB.
@@ -46,6 +47,21 @@ func (r rig) drain(t *testing.T, results *table) {
 		results.atLeast("bridge / limit", speed/results.median(speedRow, limit), 0.9)
 	}
 	results.atMost(cpuRow, results.median(cpuRow, bridge), 3.5)
+	results.atMost("highest peak, MiB", results.most(peakRow, bridge), memoryTarget)
+}
+
+// signedDrain has the bridge alone, since no other contender signs.
+func (r rig) signedDrain(t *testing.T, results *table) {
+	if !contenders.has(bridge) {
+		return
+	}
+	r.keyFile = testkey.File(t, testkey.Named("bench").Private)
+	src, events := newBacklog(t, *records)
+	r.warm(t, events)
+	for range *rounds {
+		step(t, bridge, func(t *testing.T) { r.drainOnce(t, bridge, src, events, results) })
+	}
+	results.atLeast(speedRow, results.median(speedRow, bridge), 15_000)
 	results.atMost("highest peak, MiB", results.most(peakRow, bridge), memoryTarget)
 }
 

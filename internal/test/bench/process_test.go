@@ -29,6 +29,9 @@ type process int
 // launch starts the bridge or Bento. With no settings the bridge has its defaults.
 func (r rig) launch(t *testing.T, contender, iggyURL, destination string, settings testbed.Env) process {
 	env := r.env(destination).With(settings).With(testbed.Env{"BRIDGE_IGGY_URL": iggyURL, "BRIDGE_IGGY_TOKEN": iggytest.Token})
+	if r.keyFile != "" {
+		env["BRIDGE_SIGNING_KEY_FILE"] = r.keyFile
+	}
 	if contender == bridge {
 		return process(testbed.StartBridge(t, env).PID())
 	}

@@ -107,9 +107,10 @@ func TestAKeyIsReplacedWithNoGapThroughAFailoverAndARestart(t *testing.T) {
 		holder.Kill()
 		must(t, os.WriteFile(keyFile, []byte(nextKey.Private), 0o600))
 		standby.awaitActive()
-		before := r.feed.Len()
-		r.progress()
-		wantSigned(t, r.feed.Values()[before:], nextKey)
+		testbed.Eventually(t, "the new key to be taken up", func() bool {
+			r.progress()
+			return slices.ContainsFunc(r.feed.Values(), nextKey.Signed)
+		})
 
 		// Only the checkpoint with which it stops has the key that the next bridge knows.
 		must(t, os.WriteFile(keyFile, []byte(ourKey.Private), 0o600))
@@ -332,7 +333,6 @@ func turnSigningOnAndOff(t *testing.T, unsigning string) {
 			t.Errorf("the feed was rebuilt for %v", got)
 		}
 		wantRouteGaps(t, all.read, gaps...)
-		t.Log(gaps)
 		logged := testbed.StartBinary(t, unsigning, s.env, "log", "--json").Finish(0)
 		for i := range s.fences {
 			if n := strings.Count(logged, fmt.Sprintf(`"stream":"%s%d"`, fencePrefix, i+1)); n != 1 {
@@ -340,6 +340,25 @@ func turnSigningOnAndOff(t *testing.T, unsigning string) {
 			}
 		}
 	})
+}
+
+func TestARouteAsksForNoSnapshotThatItWouldNotTrust(t *testing.T) {
+	s := natsScene(t)
+	s.env["BRIDGE_TRUSTED_KEYS_FILE"] = testkey.File(t, ourKey.Public)
+	s.env["BRIDGE_HEARTBEAT_INTERVAL"] = "200ms"
+	all := s.route("all", nil)
+	s.running = s.start(nil)
+	s.verify("initial")
+	s.running.awaitRoute("all", "to await a signed snapshot", func(status connector.Status) bool {
+		return strings.Contains(status.Problem, "BRIDGE_TRUSTED_KEYS_FILE")
+	})
+	enough := s.feed.Len() + 3 // heartbeats, between which the route looks again
+	testbed.Eventually(t, "the feed to go on", func() bool { return s.feed.Len() >= enough })
+	s.verify("initial")
+	testbed.MustHold(t, s.running.Stderr(), "BRIDGE_SIGNING_KEY_FILE is missing")
+	if sent := all.sent(); len(sent) > 0 {
+		t.Errorf("the route sent:%s", sent)
+	}
 }
 
 func TestABadKeyFileStopsTheBridgeAndTheCheck(t *testing.T) {

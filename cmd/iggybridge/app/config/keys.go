@@ -37,9 +37,13 @@ func (v *Bridge) resolveKeyring(r *settings.Reader) {
 
 // parseFile returns nil if the variable is unset or its file is bad.
 func parseFile[T any](r *settings.Reader, file *settings.File, parse func(string) (*T, error)) *T {
+	if file.Path() == "" {
+		return nil
+	}
 	text, err := file.AsSecret().Read()
-	if text == "" || err != nil {
-		return nil // the reader has named a file that it cannot read
+	if err != nil { // Fail passes over a file that could not be read the first time either
+		r.Fail(file, "it can be read only once, like a pipe: save it as a file")
+		return nil
 	}
 	parsed, err := parse(text)
 	if err != nil {
