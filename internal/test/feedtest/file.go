@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -47,11 +48,11 @@ func Signed(t testing.TB, keyName string, events ...[]byte) (signed [][]byte) {
 // It remembers what has passed, since tests check the same events many times.
 func Trusting(t testing.TB, keyNames ...string) feed.Check {
 	t.Helper()
-	var text string
+	var text strings.Builder
 	for _, name := range keyNames {
-		text += testkey.Named(name).Public
+		text.WriteString(testkey.Named(name).Public)
 	}
-	keys, err := signature.ParseKeys(text)
+	keys, err := signature.ParseKeys(text.String())
 	if err != nil {
 		t.Fatal(err)
 	}
