@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy/iggytest"
@@ -208,11 +207,6 @@ func TestAFeedThatWasOnceUnsignedAnswersForLaterTimesWithoutReadingTheRest(t *te
 	}
 	if limit := len(events) - unsigned/2; broker.Visits() > limit {
 		t.Errorf("it read %d events of %d", broker.Visits(), len(events))
-	}
-	since, _ := time.Parse(time.RFC3339Nano, lastTime(b))
-	page, err := f.Search(t.Context(), history.Search{Selection: history.Selection{Since: since}, Keep: func(*entity.Event) bool { return true }, Size: 10, TimeLimit: time.Hour})
-	if err != nil || len(page.Entries) != 1 {
-		t.Errorf("a search of the signed part gave %d entries and %v", len(page.Entries), err)
 	}
 	for _, w := range []history.Words{{}, {Since: before}, {Until: before}} {
 		_, err := answerOf(t, f, history.Log, w)

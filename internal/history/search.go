@@ -87,9 +87,6 @@ func (f Feed) Search(ctx context.Context, search Search) (Page, error) {
 			page.Entries = page.Entries[:search.Size]
 			break
 		}
-		if snapshot.Offset == part.from {
-			break // what lies before it is not needed, and may not be trusted
-		}
 	}
 	return page, nil
 }

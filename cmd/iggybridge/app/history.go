@@ -201,7 +201,7 @@ func (p Program) answerFromBroker(ctx context.Context, answer history.Answer, f 
 		return err
 	}
 	defer s.close()
-	reader, ok := s.openFeed(options.from)
+	reader, ok := s.openUncheckedFeed(options.from)
 	namesRoute := slices.ContainsFunc(s.config.Routes, func(name string) bool { return settings.Word(name) == settings.Word(options.from) })
 	switch {
 	case !ok && namesRoute:
@@ -216,14 +216,11 @@ func (p Program) answerFromBroker(ctx context.Context, answer history.Answer, f 
 	return answer(ctx, f, out, options.format)
 }
 
-// openConsoleFeed returns nil if there is no feed. The console then shows the sinks alone.
-func (s *setup) openConsoleFeed() connector.FeedReader {
-	reader, ok := s.openFeed("")
-	if !ok {
-		return nil
+// openFeed is openUncheckedFeed for the console. Its check follows the key files, since a bridge outlasts a key.
+func (s *setup) openFeed(name string) (connector.FeedReader, bool) {
+	reader, ok := s.openUncheckedFeed(name)
+	if keys := s.config.Keyring; ok && keys != nil {
+		return feed.Strict(reader, keys.Check), true
 	}
-	if keys := s.config.Keyring; keys != nil { // which follows the files, since the console outlasts a key
-		return feed.Strict(reader, keys.Check)
-	}
-	return reader
+	return reader, ok
 }

@@ -37,7 +37,7 @@ func (b *bridge) serveAdmin() (*http.Server, error) {
 		shown.Workers = append(shown.Workers, worker)
 	}
 	if v.ViewToken.IsSet() {
-		feed := b.setup.openConsoleFeed()
+		feed, _ := b.setup.openFeed("") // without one, the console shows the sinks alone
 		shown.Pages = console.Pages(console.Config{Feed: feed, Status: shown.Status, Token: v.ViewToken.Read, Logger: slog.Default()})
 		slog.Info("serving the console", "url", "http://"+listener.Addr().String()+"/ui/")
 	}
