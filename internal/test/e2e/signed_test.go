@@ -99,7 +99,7 @@ func TestAKeyIsReplacedWithNoGapThroughAFailoverAndARestart(t *testing.T) {
 		standby.await("to stand by", func(s connector.Status) bool { return s.Role == connector.Standby })
 
 		must(t, os.WriteFile(keyFile, []byte(nextKey.Private[:60]), 0o600))
-		testbed.Eventually(t, "a warning of the half-written file", func() bool { return strings.Contains(holder.Stderr(), "cut short") })
+		testbed.Eventually(t, "a warning of the half-written file", func() bool { return strings.Contains(holder.Stderr(), "is of no use now") })
 		r.progress()
 		wantSigned(t, r.feed.Values(), ourKey)
 
@@ -352,7 +352,7 @@ func TestARouteAsksForNoSnapshotThatItWouldNotTrust(t *testing.T) {
 	s.running.awaitRoute("all", "to await a signed snapshot", func(status connector.Status) bool {
 		return strings.Contains(status.Problem, "BRIDGE_TRUSTED_KEYS_FILE")
 	})
-	enough := s.feed.Len() + 3 // heartbeats, between which the route looks again
+	enough := s.feed.Len() + 6 // heartbeats, between which the route looks again
 	testbed.Eventually(t, "the feed to go on", func() bool { return s.feed.Len() >= enough })
 	s.verify("initial")
 	testbed.MustHold(t, s.running.Stderr(), "BRIDGE_SIGNING_KEY_FILE is missing")
