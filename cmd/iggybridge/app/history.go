@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"iggybridge/connector"
+	"iggybridge/connector/feed"
 	"iggybridge/internal/history"
 	"iggybridge/internal/settings"
 )
@@ -60,7 +63,8 @@ func (p Program) askingAt(cmd *cobra.Command, question history.Question, words *
 // asking makes cmd put a question to the feed, in the words of its flags and arguments.
 func (p Program) asking(cmd *cobra.Command, question history.Question, words *history.Words) *cobra.Command {
 	cmd.Flags().Bool("json", false, "print one JSON object a line")
-	from := cmd.Flags().String("from", "", "read the feed of this `sink` rather than the first of nats and kafka")
+	from := addFromFlag(cmd)
+	filePath := addFileFlag(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		words.Stream = argument(args, 0)
@@ -75,20 +79,36 @@ func (p Program) asking(cmd *cobra.Command, question history.Question, words *hi
 		if err := refuseBlankMoment(cmd); err != nil {
 			return usageError{err}
 		}
-		if zoneIsUnknown() {
-			fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
+		options := answerOptions{from: *from, format: format, follow: words.Follow}
+		options.file, err = filePath()
+		if err != nil {
+			return usageError{err}
 		}
+		if err := options.refuseMismatch(); err != nil {
+			return usageError{err}
+		}
+		warnOfUnknownZone()
 		answer, err := question(*words, time.Now())
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
 		}
-		err = p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, format: format, follow: words.Follow})
+		err = p.printAnswer(cmd.Context(), answer, options)
 		if _, unfitForFeed := errors.AsType[*history.WordError](err); unfitForFeed {
 			return usageError{spellAsFlag(cmd, err)}
 		}
 		return err
 	}
 	return cmd
+}
+
+func addFromFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("from", "", "read the feed of this `sink` rather than the first of nats and kafka")
+}
+
+func warnOfUnknownZone() {
+	if zoneIsUnknown() {
+		fmt.Fprintln(os.Stderr, "TZ names no known zone, so times are in UTC: give a name such as Europe/Berlin.")
+	}
 }
 
 // zoneIsUnknown reports whether Go has fallen back to UTC, as it silently does for a typo or a POSIX rule such as JST-9.
@@ -132,32 +152,36 @@ func spellAsFlag(cmd *cobra.Command, err error) error {
 
 type answerOptions struct {
 	// from names the sink whose feed is read, or is empty for the first.
-	from   string
+	from string
+	// file, if set, is read in place of any sink.
+	file   string
 	format history.Format
 	follow bool
+	// unchecked takes the events of a broker whatever their signatures.
+	unchecked bool
+}
+
+func (o answerOptions) refuseMismatch() error {
+	switch {
+	case o.file != "" && o.from != "":
+		return errors.New("--file and --from cannot be combined: choose one")
+	case o.file != "" && o.follow:
+		return errors.New("--file and --follow cannot be combined: only a broker can be followed")
+	}
+	return nil
 }
 
 var errNoFeed = usageError{errors.New("there is no such feed: history is read from the sink nats or kafka, " +
 	"never from a route, so set BRIDGE_NATS_URL or BRIDGE_KAFKA_BROKERS, and name it in BRIDGE_SINKS if that is set")}
 
 func (p Program) printAnswer(ctx context.Context, answer history.Answer, options answerOptions) error {
-	s, err := p.load(needs{noIggy: true})
-	if err != nil {
-		return err
+	answerFrom := p.answerFromBroker
+	if options.file != "" {
+		answerFrom = answerFromFile
 	}
-	defer s.close()
-	reader, ok := s.openFeed(options.from)
-	namesRoute := slices.ContainsFunc(s.config.Routes, func(name string) bool { return settings.Word(name) == settings.Word(options.from) })
-	switch {
-	case !ok && namesRoute:
-		return usageError{fmt.Errorf("%s is a route, and history is read from the feed: leave --from out, or name nats or kafka", options.from)}
-	case !ok:
-		return errNoFeed
-	}
-
 	screen := newScreen(options.follow)
-	feed := history.Feed{Reader: reader, Progress: screen.progress, Note: screen.note, Zone: time.Local}
-	err = answer(ctx, feed, screen, options.format)
+	f := history.Feed{Progress: screen.progress, Note: screen.note, Zone: time.Local}
+	err := answerFrom(ctx, answer, f, screen, options)
 	flushErr := screen.flush()
 	interrupted := ctx.Err() != nil
 	switch {
@@ -169,4 +193,34 @@ func (p Program) printAnswer(ctx context.Context, answer history.Answer, options
 		return err
 	}
 	return flushErr
+}
+
+func (p Program) answerFromBroker(ctx context.Context, answer history.Answer, f history.Feed, out io.Writer, options answerOptions) error {
+	s, err := p.load(needs{noIggy: true})
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	reader, ok := s.openUncheckedFeed(options.from)
+	namesRoute := slices.ContainsFunc(s.config.Routes, func(name string) bool { return settings.Word(name) == settings.Word(options.from) })
+	switch {
+	case !ok && namesRoute:
+		return usageError{fmt.Errorf("%s is a route, and history is read from the feed: leave --from out, or name nats or kafka", options.from)}
+	case !ok:
+		return errNoFeed
+	}
+	f.Reader = reader
+	if !options.unchecked {
+		f.Reader = feed.Strict(reader, checkOf(s.config.Trust))
+	}
+	return answer(ctx, f, out, options.format)
+}
+
+// openFeed is openUncheckedFeed for the console. Its check follows the key files, since a bridge outlasts a key.
+func (s *setup) openFeed(name string) (connector.FeedReader, bool) {
+	reader, ok := s.openUncheckedFeed(name)
+	if keys := s.config.Keyring; ok && keys != nil {
+		return feed.Strict(reader, keys.Check), true
+	}
+	return reader, ok
 }

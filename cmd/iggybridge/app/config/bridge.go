@@ -15,6 +15,7 @@ import (
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/pipeline"
+	"iggybridge/connector/signature"
 	"iggybridge/internal/base/human"
 	"iggybridge/internal/settings"
 )
@@ -44,6 +45,9 @@ type Bridge struct {
 	Lease      time.Duration `default:"10s" min:"100ms" desc:"How long a standby waits for a silent bridge before it takes over."`
 	Instance   string        `desc:"This bridge's name, which must differ from that of its standbys. By default the host name."`
 
+	SigningKeyFile settings.File `split_words:"true" desc:"A PEM file with an Ed25519 private key, which then signs every event of the feed. It can be replaced while the bridge runs."`
+	Trust
+
 	Admin
 	Operator
 	ViewToken settings.Secret `split_words:"true" desc:"The token for the read-only console at /ui/ and for /api/, which do not exist without one."`
@@ -52,6 +56,9 @@ type Bridge struct {
 
 	// Pipeline is what they come to for every sink, without a name or a logger.
 	Pipeline pipeline.Config `ignored:"true"`
+	// Keyring follows both key files, for what must check events for as long as the bridge runs.
+	// It is nil unless there are trusted keys. The one that signs is the Pipeline's.
+	Keyring *signature.Keyring `ignored:"true"`
 }
 
 // Admin is all that a command needs in order to ask a running bridge.
@@ -84,6 +91,8 @@ func (v *Bridge) Resolve(r *settings.Reader) {
 		Instance:               cmp.Or(v.Instance, host),
 	}
 	v.checkTimeWindow(r)
+	v.Trust.Resolve(r)
+	v.resolveKeyring(r)
 }
 
 func (v *Bridge) checkTimeWindow(r *settings.Reader) {
