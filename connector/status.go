@@ -67,6 +67,9 @@ type Status struct {
 	// The cursor expires when OldestOp passes Op.
 	HeadOp   uint64 `json:"head_op"`
 	OldestOp uint64 `json:"oldest_op"`
+	// EvictedChanges is how many changes this process holds that the server has evicted and the
+	// destination still lacks. Until it has seen a checkpoint, it counts all that it holds and the server has evicted.
+	EvictedChanges int `json:"evicted_changes"`
 	// Epoch and Seq name the last event that was committed.
 	Epoch string `json:"epoch,omitempty"`
 	Seq   uint64 `json:"seq"`

@@ -70,6 +70,9 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	cutOff.ChurnResources(200)
 	f.start(settings.With(env{"BRIDGE_NATS_URL": link.Addr()})).AwaitReady()
 
+	outlasted, settings := f.cluster("outlasted", iggytest.Options{})
+	keeper := f.start(settings.With(env{"BRIDGE_NATS_URL": link.Addr()})).AwaitReady()
+
 	slow, settings := f.cluster("slow", iggytest.Options{})
 	f.start(settings).AwaitReady()
 
@@ -108,6 +111,9 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	misfiltered.CreateStream("has-no-changes")
 	link.SetDown(true)
 	cutOff.ChurnResources(80)
+	outlasted.ChurnResources(20)
+	awaitStatus(t, keeper, fmt.Sprintf(`"head_op": %d,`, outlasted.HeadOp()))
+	outlasted.Node(0).SetCapacity(1, 1)
 	slow.Node(0).SetDelay(3 * time.Second)
 	padded.PadStream(padded.CreateStream("large"), 100<<10)
 	failListings(t, unlistable, unlistableBridge)
@@ -124,7 +130,7 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	for alert, cluster := range map[string]string{
 		"Absent": "gone", "NoActiveSink": "cut-off", "NotReady": "cut-off", "Lagging": "cut-off", "CursorNearExpiry": "cut-off",
 		"IggySlow": "slow", "EventTooLarge": "padded", "RebuildFailing": "unlistable", "FencedOften": "paused",
-		"RouteGap": "expired", "RouteFilterFailing": "misfiltered",
+		"RouteGap": "expired", "RouteFilterFailing": "misfiltered", "HoldsEvictedChanges": "outlasted",
 	} {
 		prom.await("max_over_time(" + firing(alert, cluster) + "[1h])")
 		proved = append(proved, alert)
@@ -256,7 +262,7 @@ func alertNames(t *testing.T) (names []string) {
 }
 
 func TestTheManualSaysWhatToDoAboutEachAlert(t *testing.T) {
-	manual := read(t, "../docs/operating.md")
+	manual := read(t, "../docs/runbook.md")
 	for _, alert := range alertNames(t) {
 		if !strings.Contains(manual, "\n| `"+alert+"` |") {
 			t.Errorf("%s is missing", alert)

@@ -99,7 +99,7 @@ func TestAHolderThatLetsGoGetsTheLeaseBackFromAStandbyThatWouldLoseHistory(t *te
 	first.await("to hold again", func(s connector.Status) bool { return s.Role == connector.Active })
 	r.cfg.Instance = "second"
 	second := r.start()
-	second.await("the standby", is(connector.Standby))
+	second.await("the standby", standsBy)
 	second.await("to leave the free lease alone", func(s connector.Status) bool { return s.Role != connector.Standby })
 	r.inject(nil)
 	r.catchUp(first)

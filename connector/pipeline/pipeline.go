@@ -55,7 +55,7 @@ func New(source connector.Source, dest connector.Destination, cfg Config) (*Pipe
 // operator must look at: [connector.ErrRefused] at first contact, a checkpoint that is
 // unreadable or of another source, or a stop that the Config or the sink asks for. Call it once.
 func (p *Pipeline) Run(ctx context.Context) error {
-	closeReaders := p.follower.Open(p.log)
+	closeReaders := p.follower.Open(ctx, p.log)
 	defer closeReaders()
 	return p.holder.Run(ctx)
 }

@@ -1,4 +1,4 @@
-# Prometheus rules for iggybridge. docs/operating.md says what to do about each.
+# Prometheus rules for iggybridge. docs/runbook.md says what to do about each.
 groups:
   - name: iggybridge
     rules:
@@ -49,6 +49,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.sink }} lags by {{ $value | humanizePercentage }} of the history that {{ $labels.source }} retains.'
+
+      - alert: IggyBridgeHoldsEvictedChanges
+        expr: iggybridge_evicted_changes > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: 'Do not stop {{ $labels.instance }}: it holds {{ $value | humanize }} changes that {{ $labels.source }} has evicted and {{ $labels.sink }} lacks.'
 
       - alert: IggyBridgeLostHistory
         # A new process can rebuild before its first scrape, and then its counter is never seen to grow.

@@ -27,6 +27,7 @@ var (
 	lagOps     = perSink("lag_ops", "Ops from the sink's position to the server's head as last seen.")
 	lagSeconds = perSink("lag_seconds", "The age of the oldest event that the destination lacks, or may lack.")
 	marginOps  = perSink("expiry_margin_ops", "Ops that the server can still evict before the cursor expires.")
+	evicted    = perSink("evicted_changes", "Changes in this bridge's memory that Iggy has evicted and the sink still lacks.")
 	expiry     = perSink("expiry_ratio", "The lag as a share of the ops that the server retains. The cursor expires above 1.")
 )
 
@@ -95,6 +96,9 @@ func (m sinkMetrics) collectRole() {
 	}
 	m.gauge(ready, oneIf(s.Ready))
 	m.gauge(rebuilding, oneIf(s.Role == connector.Active && s.Rebuilding != ""))
+	if !s.Route {
+		m.gauge(evicted, float64(s.EvictedChanges))
+	}
 }
 
 func (m sinkMetrics) collectCounts() {

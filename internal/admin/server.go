@@ -3,10 +3,12 @@
 package admin
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -92,10 +94,16 @@ func (b Bridge) Status() Status {
 	return status
 }
 
-func (b Bridge) serveReady(w http.ResponseWriter, _ *http.Request) {
+func (b Bridge) serveReady(w http.ResponseWriter, r *http.Request) {
+	withRoutes, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("routes"), "true"))
+	if err != nil {
+		reply(w, http.StatusBadRequest, "routes must be true or false")
+		return
+	}
 	var unready []string
 	for _, sink := range b.Status().Sinks {
-		if sink.Ready {
+		isLeftOut := sink.Route && !withRoutes
+		if sink.Ready || isLeftOut {
 			continue
 		}
 		line := fmt.Sprintf("%s is %s", sink.Name, sink.Role)

@@ -49,8 +49,17 @@ func (p Program) Main() {
 	if err := vetKinds(p.Kinds); err != nil {
 		exit(err)
 	}
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, _ := signal.NotifyContext(context.Background(), stopSignals()...)
 	exit(p.execute(ctx, os.Args[1:]))
+}
+
+// stopSignals leaves out a SIGHUP that the process was told to ignore, as nohup does.
+func stopSignals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
 }
 
 // exit prints the error, if there is one, and ends the process with its code.

@@ -19,7 +19,7 @@ func (p Program) runCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "run",
 		Short: "Run the bridge, as no command does",
-		Long: "Run the bridge until SIGTERM or SIGINT. It outlasts every outage, and exits with 1\n" +
+		Long: "Run the bridge until SIGTERM, SIGINT or SIGHUP. It outlasts every outage, and exits with 1\n" +
 			"only for what an operator must cure. \"iggybridge --help\" lists the settings.",
 		Args:        cobra.NoArgs,
 		Annotations: endsBySignal,

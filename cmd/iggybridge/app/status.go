@@ -80,5 +80,24 @@ func printStatus(status admin.Status) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%t\t%s\t%d\t%s\t%s\n", sink.Name, sink.Role, sink.Ready, op, sink.HeadOp, lag, note)
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	for _, sink := range status.Sinks {
+		printEvicted(sink.Status)
+	}
+	return nil
+}
+
+func printEvicted(sink connector.Status) {
+	if sink.EvictedChanges == 0 {
+		return
+	}
+	lacks := "still lacks"
+	hasSeenCheckpoint := sink.LogID != ""
+	if !hasSeenCheckpoint {
+		lacks = "may lack"
+	}
+	fmt.Printf("\nChanges that Iggy has evicted and %s %s: %d. They are in this bridge's memory, so do not stop it.\n",
+		sink.Name, lacks, sink.EvictedChanges)
 }

@@ -65,6 +65,11 @@ type Monitor struct {
 	hasDelivered   bool
 	notReadyReason string
 	problems       [sides]problem
+	// wouldLose means that a standby lacks changes which the holder has yet to deliver.
+	wouldLose bool
+	// stored is the last checkpoint's position, once one is known.
+	stored      progress.Position
+	knowsStored bool
 
 	// These keep the log from repeating itself.
 	loggedAt   map[connector.Cause]time.Time
@@ -116,10 +121,22 @@ func (m *Monitor) Status() connector.Status {
 func (m *Monitor) sinkProblem() string {
 	text := m.problems[sinkSide].text
 	isStalled := m.status.Role == connector.Active && time.Since(m.status.LastCommit) > stallLimit
-	if text == "" && isStalled {
+	switch {
+	case text != "":
+		return text
+	case isStalled:
 		return "the sink does not acknowledge"
+	case m.status.Role == connector.Standby && m.wouldLose:
+		return "only the holder, " + m.status.Holder + ", may still have changes that the sink lacks, since Iggy has evicted them: " +
+			"keep it running until it has delivered them"
 	}
-	return text
+	return ""
+}
+
+func (m *Monitor) setWouldLose(wouldLose bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.wouldLose = wouldLose
 }
 
 func (m *Monitor) sourceProblem() string {
@@ -222,12 +239,28 @@ func (m *Monitor) SawLog(oldestOp, headOp uint64) {
 	m.status.OldestOp, m.status.HeadOp = oldestOp, headOp
 }
 
+// HoldsEvicted notes how many changes are in memory that both the source and the destination lack.
+func (m *Monitor) HoldsEvicted(changes int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.status.EvictedChanges = changes
+}
+
+// Stored returns the position of the last checkpoint that was committed or stood by for, if there was one.
+func (m *Monitor) Stored() (at progress.Position, known bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.stored, m.knowsStored
+}
+
 // reached notes that the destination has come this far. If that is all that
 // the server had at asOf, nothing is stuck before the sink.
 func (m *Monitor) reached(feed progress.Feed, s Standing, asOf time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.notReadyReason = s.NotReadyReason
+	m.stored = s.Position
+	m.knowsStored = true
 	m.status.Epoch = feed.Epoch
 	m.status.Seq = feed.Seq
 	m.status.Cursor = s.Cursor

@@ -40,6 +40,13 @@ type Watcher interface {
 	Watch(found checkpoint.Checkpoint, holder Liveness) error
 }
 
+// A Keeper is a [Watcher] whose source forgets, so that it keeps what a takeover will need.
+type Keeper interface {
+	// WouldLose reports whether a takeover from found, which has been watched,
+	// would lose changes that only the holder may still have.
+	WouldLose(found checkpoint.Checkpoint) bool
+}
+
 // ErrUnsure puts a takeover off, quietly, until the holder's [Liveness] is known.
 var ErrUnsure = errors.New("it is not yet known whether the holder is alive")
 
@@ -73,6 +80,8 @@ type Standing struct {
 	Op         uint64
 	Cursor     iggy.Cursor
 	Rebuilding event.Reason
+	// Position is the place in Iggy's log, for [Monitor.Stored]. A route has none.
+	Position progress.Position
 	// NotReadyReason is set while consumers are not being given every change.
 	// The status is then not ready, and its op stands still while its lag grows.
 	NotReadyReason string

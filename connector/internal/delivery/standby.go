@@ -123,6 +123,9 @@ func (h *Holder) watch(found checkpoint.Checkpoint, holder Liveness) error {
 
 func (h *Holder) standBy(found checkpoint.Checkpoint) {
 	h.destHasWorked = true
+	if keeper, ok := h.producer.(Keeper); ok {
+		h.monitor.setWouldLose(keeper.WouldLose(found))
+	}
 	h.monitor.setRole(connector.Standby, found.Lease.Holder)
 	h.monitor.reached(found.Feed, h.producer.Describe(found.Progress), time.Time{})
 }

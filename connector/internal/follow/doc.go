@@ -5,7 +5,8 @@
 // begin (resume.go), and runs a publisher (publisher.go), which does one thing
 // at a time: find the start (start.go), publish the next page (follow.go), or
 // rebuild from a snapshot (rebuild.go). Which of them is due depends on the
-// feed's state. state.go has the states and their transitions.
+// feed's state. state.go has the states and their transitions. Between terms it
+// keeps what Iggy might evict (kept.go), and counts what Iggy has (evicted.go).
 //
 // A renderer makes the messages: events (events.go), or writes to keys (keys.go).
 package follow

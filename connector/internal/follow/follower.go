@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/internal/delivery"
 	"iggybridge/connector/internal/logbuffer"
+	"iggybridge/internal/base/delay"
 )
 
 // Config has the fields of pipeline.Config that concern the log, with their defaults filled in.
@@ -36,9 +38,15 @@ type Config struct {
 
 func (c *Config) isOneOffJob() bool { return !c.Until.IsZero() }
 
-// formerHoldersTurn is how long a standby whose history has expired leaves a free lease
-// alone. The holder may have only let go, and still have that history in memory.
-const formerHoldersTurn = 3 * time.Second
+// A bridge that would lose changes by taking over first gives the holder, which may have them in memory, time to show.
+const (
+	// turnAfterLettingGo is for a holder that may have only let go.
+	turnAfterLettingGo = 3 * time.Second
+	// turnAfterOutage is for a holder that may be waiting to try the destination again.
+	turnAfterOutage = delay.Longest + 3*time.Second
+	// shortestOutage is the time without a checkpoint that counts as one.
+	shortestOutage = time.Second
+)
 
 var errForeignDestination = errors.New("this destination belongs to another Iggy cluster: a running bridge writes to it from a history that this bridge's server " +
 	"has never had, so this one will not take over. Correct BRIDGE_IGGY_URL, or give this cluster names of its own with BRIDGE_CLUSTER")
@@ -70,7 +78,9 @@ type Follower struct {
 	destIsForeign bool
 	// heldAt is when a checkpoint last named a holder.
 	heldAt time.Time
-	lag    lagWatch
+	// watchedAt is when a checkpoint was last found between terms, and backAt when the first was after an outage.
+	watchedAt, backAt time.Time
+	lag               lagWatch
 
 	// These are set by Begin.
 	keys            connector.Loader     // nil for a feed
@@ -93,11 +103,20 @@ func New(cfg Config, monitor *delivery.Monitor) *Follower {
 	}
 }
 
-// Open lets the follower read the log, until the result is called.
-func (f *Follower) Open(log *logbuffer.Log) (closeReaders func()) {
+// Open lets the follower read the log, until the result is called. The end of ctx means that it is stopping.
+func (f *Follower) Open(ctx context.Context, log *logbuffer.Log) (closeReaders func()) {
 	f.reader = log.Open(f.monitor.SawLog)
 	f.spare = log.Open(f.monitor.SawLog)
+	f.reader.KeepAll(f.cfg.Groups, f.spare, promptLook)
+	f.watchedAt = time.Now()
+
+	counter := log.NewCounter(f.reader, f.spare)
+	ctx, stopCounting := context.WithCancel(ctx)
+	var counting sync.WaitGroup
+	counting.Go(func() { f.reportEvicted(ctx, counter) })
 	return func() {
+		stopCounting()
+		counting.Wait()
 		f.reader.Close()
 		f.spare.Close()
 	}
@@ -169,17 +188,44 @@ func (f *Follower) Watch(found checkpoint.Checkpoint, holder delivery.Liveness) 
 	}
 	switch {
 	case f.destIsForeign:
+		f.reader.Clear()
+		f.spare.Clear()
 		return errForeignDestination
 	case isUnknownHistory && holder == delivery.Unknown:
 		return delivery.ErrUnsure
-	case found.Lease.Holder != "" && found.Position.Cursor != "":
-		m := machine{found.Progress}
-		f.heldAt = time.Now()
-		f.reader.Watch(m.query(), m.firstNeeded())
-	case time.Since(f.heldAt) < formerHoldersTurn && f.reader.HasExpired():
+	}
+
+	m := machine{found.Progress}
+	f.keepAfter(m)
+	f.noteWatched(found.Lease)
+	if f.cannotGoOn(m) && f.holderMayReturn(found.Lease, holder) {
 		return delivery.ErrUnsure
 	}
 	return nil
+}
+
+func (f *Follower) noteWatched(lease checkpoint.Lease) {
+	now := time.Now()
+	if now.Sub(f.watchedAt) > shortestOutage {
+		f.backAt = now
+	}
+	if lease.Holder != "" {
+		f.heldAt = now
+	}
+	f.watchedAt = now
+}
+
+// holderMayReturn reports whether a holder that has fallen silent still has its turn.
+func (f *Follower) holderMayReturn(lease checkpoint.Lease, holder delivery.Liveness) bool {
+	if lease.Holder == "" {
+		return time.Since(f.heldAt) < turnAfterLettingGo
+	}
+	return holder == delivery.Gone && time.Since(f.backAt) < turnAfterOutage
+}
+
+// WouldLose implements [delivery.Keeper].
+func (f *Follower) WouldLose(found checkpoint.Checkpoint) bool {
+	return f.cannotGoOn(machine{found.Progress})
 }
 
 // dropRequests is for a bridge that was deposed. Kept for a later term, a
@@ -198,6 +244,7 @@ func (f *Follower) Describe(p progress.Progress) delivery.Standing {
 		Op:         p.Position.Done,
 		Cursor:     p.Position.Cursor,
 		Rebuilding: p.Rebuild.Reason,
+		Position:   p.Position,
 	}
 	m := machine{p}
 	switch state := m.state(); {

@@ -96,6 +96,8 @@ func (p *publisher) act(ctx context.Context) error {
 		return p.start(ctx)
 	case state == early:
 		return p.readEarly(ctx)
+	case p.rescueLeadsToKept():
+		return p.rescueUpToKept(ctx)
 	case p.listing != nil && p.listing.ended():
 		return p.finishRebuild(ctx)
 	case p.rebuildCanBegin():

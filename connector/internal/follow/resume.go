@@ -31,12 +31,15 @@ func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (progress.Pro
 	switch {
 	case f.writesKeys():
 		f.oweComparison(t, &m)
+		f.spare.Clear()
+		return m.Progress, nil
 	case t.RolledBack() && !t.Lost && t.Checkpoint.Exists():
 		m = f.afterRollback(ctx, t.Checkpoint, t.Remembered)
 	case t.RolledBack() || t.Lost:
 		m, err = f.afterMismatch(ctx, t, m)
-	default:
-		f.useKeptPages(ctx, &m)
+	}
+	if err == nil {
+		err = f.useKeptPages(ctx, &m)
 	}
 	return m.Progress, err
 }
@@ -77,21 +80,6 @@ func (f *Follower) warnOfSettings(t delivery.Takeover) {
 	if t.Retention > 0 && t.Retention < f.rebuildInterval {
 		f.cfg.Logger.Warn("the destination's retention is below BRIDGE_REBUILD_INTERVAL, so at times it holds no snapshot for a new consumer: "+
 			"raise the retention, or unset the interval", "retention", t.Retention.String(), "interval", f.rebuildInterval.String())
-	}
-}
-
-// useKeptPages is for a standby that has kept what Iggy no longer holds. Its
-// pages end in other places than the holder's did, so it goes on from an earlier cursor.
-func (f *Follower) useKeptPages(ctx context.Context, m *machine) {
-	kept := f.reader.CursorBefore(m.Position.LogID, m.firstNeeded())
-	hasCursor := m.state() == following && m.Position.Cursor != ""
-	if kept == "" || !hasCursor || f.reader.Holds(m.Position.Cursor) {
-		return
-	}
-	answer, _ := f.reader.Ask(ctx, m.query()) // a server that fails is no better than one whose history has expired
-	expiredOrFailed := answer.Status != iggy.OK && answer.Status != iggy.Reset && answer.Status != iggy.Behind
-	if expiredOrFailed {
-		m.rereadFrom(kept)
 	}
 }
 

@@ -61,7 +61,7 @@ func (p *publisher) readEarly(ctx context.Context) error {
 			return nil
 		}
 	}
-	m.leaveEarly()
+	m.followAllGroups()
 	p.save()
 	p.follower.swapReaders()
 	return p.publish(first, noLimit)

@@ -59,6 +59,11 @@ func (m *machine) consumersLackChanges() bool {
 // query asks for what follows the position.
 func (m *machine) query() iggy.Query { return m.Position.Query(m.Groups) }
 
+// queryAllGroups selects the feed's history and all of its groups, whatever the state.
+func (m *machine) queryAllGroups() iggy.Query {
+	return iggy.Query{Groups: m.Groups, LogID: m.Position.LogID}
+}
+
 // startCurrent leads to awaitingSnapshot.
 func (m *machine) startCurrent() { m.Rebuild.Owe(event.Initial, 0) }
 
@@ -79,8 +84,8 @@ func (m *machine) startAt(logID string, cursor iggy.Cursor, op uint64) {
 	m.Position.Start = op
 }
 
-// leaveEarly leads from early to following, in a new epoch, which reads all groups from their earliest record.
-func (m *machine) leaveEarly() {
+// followAllGroups leads from early or rescuing to following, in a new epoch, which reads all groups from their earliest record.
+func (m *machine) followAllGroups() {
 	m.Position.Scope = progress.Live
 	m.Position.SkipTo = noMark
 	m.rereadFrom("")
@@ -130,6 +135,16 @@ func (m *machine) expire(page iggy.Page) {
 func (m *machine) rereadFrom(cursor iggy.Cursor) {
 	m.Position.Cursor = cursor
 	m.Position.Start = m.Position.Done
+}
+
+// rereadAfter gives up the cursor for a log that begins after op. Only a cursor
+// or a record that is met again reveals a restore, so it names one if that log should have it.
+func (m *machine) rereadAfter(op uint64) {
+	m.rereadFrom("")
+	at := &m.Position
+	if at.SkipTo == noMark && at.Resource.Checksum != "" && at.Resource.Op > op {
+		at.SkipTo = at.Resource
+	}
 }
 
 // firstNeeded returns the op from which on a reader must have every record.

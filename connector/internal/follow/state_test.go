@@ -66,7 +66,7 @@ func TestTransitions(t *testing.T) {
 		"a new feed":                     {fresh, outcome{state: unplaced}},
 		"a start from a cursor":          {after(fresh, func(m *machine) { m.startAfter("given", 0) }), outcome{state: following, cursor: "given"}},
 		"earliest begins where Iggy can": {after(fresh, earliest, skip(7, noLimit)), outcome{state: early, done: 7}},
-		"earliest reaches the activity":  {after(fresh, earliest, skip(7, noLimit), (*machine).leaveEarly), outcome{state: following, done: 7, newEpoch: true}},
+		"earliest reaches the activity":  {after(fresh, earliest, skip(7, noLimit), (*machine).followAllGroups), outcome{state: following, done: 7, newEpoch: true}},
 		"earliest is overtaken": {
 			after(fresh, earliest, func(m *machine) { m.learnHistory("log") }, skip(7, noLimit)),
 			outcome{state: rescuing, done: 7, owed: event.Expired, lost: iggy.Known, newEpoch: true},

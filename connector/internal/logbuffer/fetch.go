@@ -72,11 +72,11 @@ func (r *Reader) sleepUntil(ctx context.Context, timer *time.Timer, at time.Time
 // plan returns the reader's next query, and when to ask it.
 func (r *Reader) plan() (iggy.Query, time.Time) {
 	q := r.pages.want
-	if q.After == "" {
+	if r.pages.isNowhere() || r.pages.hasLedUp() {
 		return q, afterAChange
 	}
 	at := r.pacing.due
-	wantsRecords := r.sinkNeedsMore() || r.pages.atRisk() && r.log.mayKeep(r)
+	wantsRecords := r.sinkNeedsMore() || r.pages.atRisk() && r.hasRoom()
 	switch {
 	case r.pacing.sinkIsWaiting && r.pacing.retryWait == 0:
 		at = atOnce
@@ -100,7 +100,7 @@ func endsQuery(groups iggy.Groups) iggy.Query {
 // settle acts on the outcome of a fetch, and has the other readers plan again.
 func (r *Reader) settle(f fetch) {
 	switch {
-	case f.query.After != "":
+	case f.query.From != iggy.Latest:
 		r.log.share(f)
 	case f.succeeded():
 		r.log.noteEnds(f.query.Groups, f.answer)
@@ -109,7 +109,7 @@ func (r *Reader) settle(f fetch) {
 	}
 	for _, other := range r.log.readers {
 		other.pages.noteLag()
-		if other != r && other.pages.want.After != "" {
+		if other != r && !other.pages.isNowhere() {
 			other.changed.raise()
 		}
 	}

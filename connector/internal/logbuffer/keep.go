@@ -25,6 +25,8 @@ func (r *Reader) seek(q iggy.Query) {
 		return
 	}
 
+	pages.earliest = nil
+	pages.servesEarliest = false
 	isAhead := q.After == pages.want.After || indexAfter(pages.unread, q.After) >= 0
 	if isAhead {
 		for len(pages.unread) > 0 && pages.unread[0].after != q.After {
@@ -82,6 +84,13 @@ func (r *Reader) pass() *page {
 	return p
 }
 
+// passUpTo moves over the unread pages that end before op, except for the last.
+func (r *Reader) passUpTo(op uint64) {
+	for len(r.pages.unread) > 1 && r.pages.unread[1].afterOp < op {
+		r.pass()
+	}
+}
+
 // shift removes the first page, and leaves no pointer to it in the slice's array.
 func shift(pages *[]*page) *page {
 	first := (*pages)[0]
@@ -93,6 +102,9 @@ func shift(pages *[]*page) *page {
 // accept adds a page if the sink will soon take it, or else, packed, if Iggy might
 // evict it. It takes and returns the packed form of the records, which is nil until one is made.
 func (r *Reader) accept(a Answer, skip int, packed *packedRecords) *packedRecords {
+	if r.pages.awaitsFirstPage() {
+		r.pages.beginAt(a)
+	}
 	p := &page{
 		answer:      a,
 		after:       r.pages.want.After,
@@ -107,7 +119,10 @@ func (r *Reader) accept(a Answer, skip int, packed *packedRecords) *packedRecord
 	case r.pages.atRisk():
 		r.log.makeRoom(r)
 		if !r.log.mayKeep(r) {
-			return packed
+			if !r.pages.canDropOldest() {
+				return packed
+			}
+			r.dropOldest()
 		}
 		if packed == nil {
 			packed = pack(a.Records)
@@ -126,6 +141,10 @@ func (r *Reader) accept(a Answer, skip int, packed *packedRecords) *packedRecord
 
 // stall notes a fetch that leaves the cursor where it is.
 func (r *Reader) stall(f fetch) {
+	if r.pages.wasOverrunAtStart(f) {
+		r.startAtEarliest(r.pages.want.Groups, r.pages.earliest.leadsUpTo, 0)
+		return
+	}
 	r.pages.stalled = &page{answer: f.answer, err: f.err}
 	if f.succeeded() {
 		r.pages.noteReach(f.answer)
@@ -135,8 +154,12 @@ func (r *Reader) stall(f fetch) {
 
 // sinkNeedsMore reports whether the sink will soon have taken all that is ready for it.
 func (r *Reader) sinkNeedsMore() bool {
-	return !r.pacing.standby && r.pages.unreadBytes < readAheadBytes
+	hasSink := !r.pacing.standby && r.pages.earliest == nil
+	return hasSink && r.pages.unreadBytes < readAheadBytes
 }
+
+// hasRoom reports whether the reader could keep another page.
+func (r *Reader) hasRoom() bool { return r.log.mayKeep(r) || r.pages.canDropOldest() }
 
 // dropNewest gives up the last unread page, to be fetched again.
 func (r *Reader) dropNewest() {
@@ -147,7 +170,11 @@ func (r *Reader) dropNewest() {
 	pages.unread[last] = nil
 	pages.unread = pages.unread[:last]
 	pages.unreadBytes -= p.size
+	pages.ledger.forgetAfter(p.afterOp)
 
+	if p.after == "" {
+		pages.want.From = iggy.Earliest
+	}
 	pages.want.After = p.after
 	pages.want.MinHead = p.afterOp
 	pages.lastRecord = p.afterRecord

@@ -6,7 +6,8 @@
 // readers that have met share one poll from then on, and a slow sink holds no other back.
 //
 // A reader keeps a little for its sink's next steps. It keeps more, compressed,
-// only while Iggy might evict what the sink has yet to take.
+// only while Iggy might evict what the sink has yet to take. Until it is known
+// what that is, a reader can keep all that Iggy has: see [Reader.KeepAll].
 package logbuffer
 
 import (
@@ -57,6 +58,7 @@ func (l *Log) noteEnds(groups iggy.Groups, a Answer) {
 	for _, r := range l.readers {
 		if r.pages.want.Groups == groups && r.pages.acceptsHistory(a.LogID) {
 			r.pages.head = a.HeadOp
+			r.pages.evicted = lastEvicted(a.Page)
 			r.onEnds(a.OldestOp, a.HeadOp)
 		}
 	}

@@ -17,15 +17,21 @@ type heldPages struct {
 	// packedBytes is how much of them counts against the buffer.
 	packedBytes int
 
-	// want is the query for what follows them all. It has no cursor while the reader is nowhere.
+	// want is the query for what follows them all.
 	want iggy.Query
 	// lastRecord is the one that want's cursor follows, if it is known.
 	lastRecord progress.Mark
 	// stalled is the newest answer to want that did not move the cursor, until it has been returned.
 	stalled *page
 
-	// head is the server's last op.
-	head uint64
+	// earliest is set while the pages begin at Iggy's earliest record, for want of a cursor.
+	earliest *fromEarliest
+	// servesEarliest means that the next page answers a query from the earliest record.
+	servesEarliest bool
+	ledger         ledger
+
+	// head is the server's last op, and evicted the last that it no longer has.
+	head, evicted uint64
 	// leastLag is the nearest that the pages have come to the head, in ops.
 	leastLag uint64
 }
@@ -37,6 +43,9 @@ func noPages(q iggy.Query) heldPages {
 
 func (h *heldPages) all() []*page { return slices.Concat(h.read, h.unread) }
 
+// isNowhere reports whether the reader has nothing to ask for.
+func (h *heldPages) isNowhere() bool { return h.want.After == "" && h.earliest == nil }
+
 // indexAfter returns the index of the page that follows cursor, or -1.
 func indexAfter(pages []*page, cursor iggy.Cursor) int {
 	return slices.IndexFunc(pages, func(p *page) bool { return p.after == cursor })
@@ -47,22 +56,29 @@ func (h *heldPages) acceptsHistory(logID string) bool {
 	return h.want.LogID == "" || h.want.LogID == logID
 }
 
+// areOf reports whether the pages are of q's groups and history, and the server still knows them.
+func (h *heldPages) areOf(q iggy.Query) bool {
+	if h.stalled != nil && (h.stalled.answer.Status == iggy.Reset || h.stalled.answer.Status == iggy.Behind) {
+		return false
+	}
+	sameHistory := q.LogID == "" || h.want.LogID == q.LogID
+	return sameHistory && h.want.Groups == widen(q.Groups)
+}
+
 // spans reports whether the unread pages are of q's history and groups, begin before op and reach it.
 func (h *heldPages) spans(q iggy.Query, op uint64) bool {
-	if h.stalled != nil && (h.stalled.answer.Status == iggy.Reset || h.stalled.answer.Status == iggy.Behind) {
-		return false // the server no longer knows them
-	}
-	sameSelection := h.want.LogID == q.LogID && h.want.Groups == widen(q.Groups)
 	beginsBefore := len(h.unread) > 0 && h.unread[0].afterOp < op
-	return sameSelection && beginsBefore && op <= h.want.MinHead
+	return h.areOf(q) && beginsBefore && op <= h.want.MinHead
 }
 
 // continuedBy reports whether the answer to q continues the pages, and after how many of its records.
 func (h *heldPages) continuedBy(q iggy.Query, a Answer) (skip int, continues bool) {
-	isNowhere := h.want.After == ""
+	if h.awaitsFirstPage() {
+		return 0, h.want == q
+	}
 	sameSelection := h.want.Groups == q.Groups && h.acceptsHistory(a.LogID)
 	addsNothing := h.want.After == a.Next || a.HeadOp < h.want.MinHead
-	if isNowhere || !sameSelection || addsNothing {
+	if h.isNowhere() || !sameSelection || addsNothing {
 		return 0, false
 	}
 	if h.want.After == q.After {
@@ -84,6 +100,8 @@ func (h *heldPages) add(p *page, a Answer) {
 	h.unread = append(h.unread, p)
 	h.unreadBytes += p.size
 	h.stalled = nil
+	h.ledger.add(a.Records[p.skip:])
+	h.want.From = ""
 	h.want.After = a.Next
 	h.want.LogID = a.LogID
 	if len(a.Records) > 0 {
@@ -127,5 +145,6 @@ func (h *heldPages) noteLag() {
 // head. A backlog on a quiet server is safe, and draining one takes no buffer.
 func (h *heldPages) atRisk() bool {
 	hasReachedHead := h.leastLag == 0
-	return hasReachedHead || h.lag() > h.leastLag
+	isNextToGo := h.awaitsFirstPage() || h.earliest != nil && h.evicted > 0
+	return hasReachedHead || isNextToGo || h.lag() > h.leastLag
 }

@@ -144,6 +144,11 @@ func (r *Reader) next(ctx context.Context, q iggy.Query, wake <-chan struct{}, w
 
 // first answers a query without a cursor, and begins to keep what follows the answer.
 func (r *Reader) first(ctx context.Context, q iggy.Query) (Answer, error) {
+	var kept *page
+	r.update(func() { kept = r.takeEarliest(q) })
+	if kept != nil {
+		return kept.openAsEarliest(q)
+	}
 	a, err := r.Ask(ctx, q)
 	if err == nil && a.Status == iggy.OK {
 		q.From = ""
@@ -173,9 +178,8 @@ func (r *Reader) Watch(q iggy.Query, op uint64) {
 			r.seek(q)
 		}
 		r.pacing.standby = true
-		for len(r.pages.unread) > 1 && r.pages.unread[1].afterOp < op {
-			r.pass()
-		}
+		r.pages.earliest = nil
+		r.passUpTo(op)
 	})
 }
 
@@ -187,14 +191,15 @@ func (r *Reader) Holds(cursor iggy.Cursor) (holds bool) {
 	return holds
 }
 
-// HasExpired reports whether the reader has nothing, and Iggy no longer has what follows.
-func (r *Reader) HasExpired() (expired bool) {
-	r.update(func() {
-		want := r.pages.want
-		nextIsEvicted := r.log.ends[want.Groups].OldestOp > want.MinHead+1
-		expired = len(r.pages.unread) == 0 && nextIsEvicted
-	})
-	return expired
+// LastEvicted returns the last op of q's history and groups that Iggy is known to have evicted.
+func (r *Reader) LastEvicted(q iggy.Query) uint64 {
+	r.log.mu.Lock()
+	defer r.log.mu.Unlock()
+	ends := r.log.ends[widen(q.Groups)]
+	if q.LogID != "" && ends.LogID != q.LogID {
+		return 0
+	}
+	return lastEvicted(ends.Page)
 }
 
 // HasUnread reports whether the reader holds a page that it has not returned.

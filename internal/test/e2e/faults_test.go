@@ -45,6 +45,7 @@ var faults = []fault{
 	{"server restored", iggyLayer, 4, func(s *suite) { s.rebuildFor("reset", s.restore) }},
 	{"rebuild requested", iggyLayer, 5, (*suite).request},
 	{"rebuild that outlasts the rings", iggyLayer, 1, (*suite).longRebuild},
+	{"rollout during an outage", iggyLayer, 1, (*suite).rollOutDuringOutage},
 	{"checkpoint lost", iggyLayer, 3, (*suite).loseCheckpoint},
 	{"acknowledgement lost", brokerLayer, 14, func(s *suite) { loseAcknowledgement(s.t, s.target.broker) }},
 	{"connections cut", brokerLayer, 10, (*suite).cut},

@@ -7,6 +7,9 @@ import "syscall"
 // Terminate sends SIGTERM and does not wait.
 func (p *Process) Terminate() { p.t.Helper(); p.signal(syscall.SIGTERM) }
 
+// HangUp sends SIGHUP and does not wait.
+func (p *Process) HangUp() { p.t.Helper(); p.signal(syscall.SIGHUP) }
+
 // Pause freezes the process with SIGSTOP.
 func (p *Process) Pause() { p.t.Helper(); p.signal(syscall.SIGSTOP) }
 
