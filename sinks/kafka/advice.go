@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"iggybridge/connector"
@@ -13,6 +14,11 @@ import (
 func (c *Config) setting(name string) string { return cmp.Or(c.BrokerPrefix, "BRIDGE_KAFKA_") + name }
 
 func (c *Config) retentionSetting() string { return cmp.Or(c.SettingPrefix, "BRIDGE_") + "RETENTION" }
+
+// command returns a call of one of Kafka's own tools, for these brokers.
+func (c *Config) command(tool, arguments string) string {
+	return tool + " --bootstrap-server " + strings.Join(c.Brokers, ",") + " " + arguments
+}
 
 // orUseAFile is the way around whatever stands in the way of transactions.
 const orUseAFile = "or set BRIDGE_CHECKPOINT=file"

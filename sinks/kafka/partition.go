@@ -96,7 +96,8 @@ func (p *partition) warnOf(found wire.Settings) {
 	actual := found["retention.ms"]
 	chosen := wanted != "" && !p.cfg.RetentionIsDefault
 	if chosen && actual != "" && actual != wanted {
-		p.cfg.Logger.Warn("the Kafka topic exists with another retention than "+p.cfg.retentionSetting()+", and is never altered: change its retention.ms, or the setting",
+		alter := p.cfg.command("kafka-configs.sh", "--alter --entity-type topics --entity-name "+p.topic.name+" --add-config retention.ms="+wanted)
+		p.cfg.Logger.Warn("the Kafka topic exists with another retention than "+p.cfg.retentionSetting()+", and is never altered: change the setting, or run: "+alter,
 			"topic", p.topic.name, "retention", describeRetention(found), "setting", describeRetention(p.topic.required), "wanted_retention_ms", wanted)
 	}
 }

@@ -46,21 +46,21 @@ func (s *sink) misfit(stream *jetstream.StreamConfig, mode mode) string {
 func (s *sink) warn(stream *jetstream.StreamConfig, mode mode) {
 	want := s.blueprint()
 	log := s.cfg.Logger.With("stream", s.names.stream)
-	overruled := func(setting, property, have, want string) {
-		log.Warn(fmt.Sprintf("%s is %s, but %s exists, and its %s is %s: the bridge never alters it, so edit that with NATS's own tools",
-			setting, want, s.names.title, property, have))
+	overruled := func(setting, property, have, want, flag string) {
+		log.Warn(fmt.Sprintf("%s is %s, but %s exists, and its %s is %s: the bridge never alters it, so run: nats stream edit %s %s",
+			setting, want, s.names.title, property, have, s.names.stream, flag))
 	}
 	choseMaxAge := s.feed != nil && !s.cfg.RetentionIsDefault
 	if choseMaxAge && stream.MaxAge != want.MaxAge {
-		overruled(s.cfg.retentionSetting(), "retention (max_age)", describeAge(stream.MaxAge), describeAge(want.MaxAge))
+		overruled(s.cfg.retentionSetting(), "retention (max_age)", describeAge(stream.MaxAge), describeAge(want.MaxAge), "--max-age="+want.MaxAge.String())
 	}
 	choseReplicas := s.cfg.Replicas != 0
 	if choseReplicas && stream.Replicas != want.Replicas {
-		overruled(s.cfg.setting("REPLICAS"), "num_replicas", fmt.Sprint(stream.Replicas), fmt.Sprint(want.Replicas))
+		overruled(s.cfg.setting("REPLICAS"), "num_replicas", fmt.Sprint(stream.Replicas), fmt.Sprint(want.Replicas), fmt.Sprint("--replicas=", want.Replicas))
 	}
 	choseMaxBytes := s.cfg.MaxBytes != 0 && s.names.prefix != ""
 	if choseMaxBytes && stream.MaxBytes != want.MaxBytes {
-		overruled(s.cfg.setting("MAX_BYTES"), "max_bytes", fmt.Sprint(stream.MaxBytes), fmt.Sprint(want.MaxBytes))
+		overruled(s.cfg.setting("MAX_BYTES"), "max_bytes", fmt.Sprint(stream.MaxBytes), fmt.Sprint(want.MaxBytes), fmt.Sprint("--max-bytes=", want.MaxBytes))
 	}
 
 	if mode != brokerMode {

@@ -42,6 +42,7 @@ func (p *sinkProducer) tail(ctx context.Context, scan inspect.Scan, out io.Write
 func (p *sinkProducer) check(ctx context.Context, c *checklist, passed bool) bool {
 	if passed && p.output.carriesFeed {
 		p.checkRetention(ctx, c)
+		p.checkLeftovers(ctx, c)
 	}
 	return passed
 }

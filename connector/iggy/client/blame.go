@@ -37,7 +37,8 @@ func cureOfNetworkError(err error) string {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "the node, or the way to it, is slower than BRIDGE_IGGY_TIMEOUT or drops packets"
 	default:
-		return "see that the node runs, and that BRIDGE_IGGY_URL has the scheme, host and port of its HTTP API"
+		return "see that the node runs, and that BRIDGE_IGGY_URL has the scheme, host and port of its HTTP API. " +
+			"That API must be on (IGGY_HTTP_ENABLED=true), and serves only Iggy's own host unless IGGY_HTTP_ADDRESS is the likes of 0.0.0.0:3000"
 	}
 }
 

@@ -20,6 +20,10 @@ const (
 	idWrongToken        = 53
 )
 
+// afterAnUpgrade is the likely cause when credentials that have worked are refused.
+const afterAnUpgrade = ". An upgrade of Iggy that wipes its storage removes every user and token, " +
+	"so after one create the bridge's again, with the manage_servers permission"
+
 // An apiError is an answer with another HTTP status than 200.
 type apiError struct {
 	status int
@@ -30,8 +34,8 @@ type apiError struct {
 	cure string
 }
 
-// newAPIError keeps secrets out of the reason, should the answer echo them.
-func newAPIError(status int, body []byte, secrets ...string) *apiError {
+// newAPIError keeps the request's secrets out of the reason, should the answer echo them.
+func newAPIError(r request, status int, body []byte) *apiError {
 	var answer struct {
 		ID     int    `json:"id"`
 		Reason string `json:"reason"`
@@ -40,8 +44,8 @@ func newAPIError(status int, body []byte, secrets ...string) *apiError {
 	return &apiError{
 		status: status,
 		id:     answer.ID,
-		reason: fmt.Sprintf("%.200s", redact(answer.Reason, secrets)),
-		cure:   cureOfRefusal(status, answer.ID, body),
+		reason: fmt.Sprintf("%.200s", redact(answer.Reason, r.secrets)),
+		cure:   cureOfRefusal(r, status, answer.ID, body),
 	}
 }
 
@@ -59,12 +63,12 @@ func redact(text string, secrets []string) string {
 }
 
 // cureOfRefusal returns "" for an answer that is no refusal.
-func cureOfRefusal(status, id int, body []byte) string {
+func cureOfRefusal(r request, status, id int, body []byte) string {
 	switch id {
 	case idWrongPassword:
-		return "wrong credentials: check the user name and password (BRIDGE_IGGY_USERNAME, BRIDGE_IGGY_PASSWORD)"
+		return "wrong credentials: check the user name and password (BRIDGE_IGGY_USERNAME, BRIDGE_IGGY_PASSWORD)" + afterAnUpgrade
 	case idWrongToken:
-		return "wrong credentials: the personal access token (BRIDGE_IGGY_TOKEN) is unknown or has expired"
+		return "wrong credentials: the personal access token (BRIDGE_IGGY_TOKEN) is unknown or has expired" + afterAnUpgrade
 	case idInactiveUser:
 		return "the user is deactivated: have it made active again, which does not bring back its tokens, or use another user's credentials"
 	case idMissingPermission:
@@ -72,9 +76,20 @@ func cureOfRefusal(status, id int, body []byte) string {
 	}
 	isProxysPage := bytes.Contains(body, []byte("<"))
 	if status == http.StatusNotFound && !isProxysPage {
-		return "the server has no metadata change log: it needs Iggy 0.10 or newer, at its HTTP address (BRIDGE_IGGY_URL), and a gateway before it must pass every path on"
+		return cureOfNotFound(r, body)
 	}
 	return ""
+}
+
+// cureOfNotFound blames Iggy's version only for the answer that an older Iggy gives, which is empty.
+func cureOfNotFound(r request, body []byte) string {
+	path, _, _ := strings.Cut(r.path, "?")
+	isLogin := r.bearer == ""
+	if isLogin || len(body) > 0 {
+		return "a gateway or another service has answered in Iggy's place: give the address of Iggy's HTTP API (BRIDGE_IGGY_URL), " +
+			"or have the gateway pass " + path + " on"
+	}
+	return "the server has no metadata change log: it needs Iggy 0.10 or newer, and a gateway before it must pass " + path + " on"
 }
 
 func (e *apiError) Error() string {

@@ -153,7 +153,7 @@ func (n *node) call(ctx context.Context, r request) ([]byte, error) {
 	n.compareClocks(resp.Header, asked)
 	if resp.StatusCode != http.StatusOK {
 		body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // the status says enough if this fails
-		return nil, nameProxy(req, newAPIError(resp.StatusCode, body, r.secrets...))
+		return nil, nameProxy(req, newAPIError(r, resp.StatusCode, body))
 	}
 	return n.readBody(resp)
 }

@@ -52,6 +52,19 @@ func (c *Cluster) Broker() string { return c.conn.broker.addr }
 // Size returns how many brokers that one knew of.
 func (c *Cluster) Size() int { return len(c.brokers) }
 
+// Topics returns the names of those that the user may describe, in order.
+func (c *Cluster) Topics(ctx context.Context) (names []string, err error) {
+	answer, err := call[*metadata.Response](ctx, c.conn, &metadata.Request{}) // which asks for all
+	if err != nil {
+		return nil, err
+	}
+	for _, topic := range answer.Topics {
+		names = append(names, topic.Name)
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
 // RequireBatches fails if that broker cannot store and return batches in this compression.
 func (c *Cluster) RequireBatches(compression compress.Compression) error {
 	return c.conn.requireBatches(compression)
