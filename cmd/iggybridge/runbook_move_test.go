@@ -11,7 +11,6 @@ import (
 	"sync"
 	"testing"
 
-	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
 
@@ -34,7 +33,7 @@ func (h *summaryHook) await(t *testing.T, summary string) {
 }
 
 func TestRunbookMovesTheFeedWithNoAlertMissing(t *testing.T) {
-	p := follow(t, "Move the feed to another broker", iggytest.Options{})
+	p := follow(t, "Move the feed to another broker")
 	hook := new(summaryHook)
 	receiver := httptest.NewServer(hook)
 	t.Cleanup(receiver.Close)

@@ -23,7 +23,7 @@ import (
 	"iggybridge/internal/test/testbed"
 )
 
-// A procedure runs the commands under one heading of the runbook, in their order. It must run them all.
+// A procedure runs the commands under one heading of a page, in their order. It must run them all.
 type procedure struct {
 	t        *testing.T
 	commands []string
@@ -32,13 +32,17 @@ type procedure struct {
 	settings env
 }
 
-func follow(t *testing.T, heading string, options iggytest.Options) *procedure {
+func follow(t *testing.T, heading string) *procedure {
+	return followPage(t, "runbook.md", heading, iggytest.Options{})
+}
+
+func followPage(t *testing.T, page, heading string, options iggytest.Options) *procedure {
 	skipIfShort(t)
 	t.Parallel()
-	runbook, err := os.ReadFile("../../docs/runbook.md")
-	_, section, found := strings.Cut(string(runbook), "\n## "+heading+"\n")
+	text, err := os.ReadFile("../../docs/" + page)
+	_, section, found := strings.Cut(string(text), "\n## "+heading+"\n")
 	if !found {
-		t.Fatalf("the runbook has no such heading (%v)", err)
+		t.Fatalf("%s has no such heading (%v)", page, err)
 	}
 	section, _, _ = strings.Cut(section, "\n## ")
 	if _, err := exec.LookPath("curl"); err != nil && strings.Contains(section, "curl") {
@@ -104,7 +108,7 @@ func recordsAfter(sim *iggytest.Server, op uint64) int {
 }
 
 func TestRunbookTellsWhoMakesTheFeedLate(t *testing.T) {
-	p := follow(t, "The feed is late", iggytest.Options{})
+	p := follow(t, "First look")
 	p.settings["BRIDGE_IGGY_TIMEOUT"] = "1m"
 	bridge := startReady(t, p.settings)
 
@@ -130,7 +134,7 @@ func TestRunbookTellsWhoMakesTheFeedLate(t *testing.T) {
 }
 
 func TestRunbookMendsADamagedCheckpointWithNoChangeMissing(t *testing.T) {
-	p := follow(t, "A checkpoint is damaged", iggytest.Options{})
+	p := follow(t, "A checkpoint is damaged")
 	bridge, feed, began := startReady(t, p.settings), p.natsFeed(), p.sim.HeadOp()
 	p.sim.Churn(20)
 	awaitFeed(t, p.sim, feed)
@@ -153,7 +157,7 @@ func TestRunbookMendsADamagedCheckpointWithNoChangeMissing(t *testing.T) {
 }
 
 func TestRunbookResetsAfterARestore(t *testing.T) {
-	p := follow(t, "Iggy was restored", iggytest.Options{})
+	p := follow(t, "Iggy was restored")
 	bridge, feed, backup := startReady(t, p.settings), p.natsFeed(), p.sim.HeadOp()
 	p.sim.Churn(20)
 	awaitFeed(t, p.sim, feed)
@@ -170,7 +174,7 @@ func TestRunbookResetsAfterARestore(t *testing.T) {
 func TestRunbookSendsExactlyTheLastHour(t *testing.T) {
 	var ago atomic.Int64
 	ago.Store(int64(2 * time.Hour))
-	p := follow(t, "Send the last hour to a new consumer", iggytest.Options{Now: func() time.Time { return time.Now().Add(-time.Duration(ago.Load())) }})
+	p := followPage(t, "operating.md", "Replay to a new topic", iggytest.Options{Now: func() time.Time { return time.Now().Add(-time.Duration(ago.Load())) }})
 	kafka, older := testbed.OwnKafka(t), p.sim.HeadOp()
 	p.settings["BRIDGE_KAFKA_BROKERS"] = kafka.Brokers()[0]
 	ago.Store(int64(30 * time.Minute))
@@ -186,7 +190,7 @@ func TestRunbookSendsExactlyTheLastHour(t *testing.T) {
 }
 
 func TestRunbookMovesTheFeedInOneStepWithNoGap(t *testing.T) {
-	p := follow(t, "Move the feed in one step", iggytest.Options{})
+	p := followPage(t, "operating.md", "Continue a feed from its cursor", iggytest.Options{})
 	bridge, old, began := startReady(t, p.settings), p.natsFeed(), p.sim.HeadOp()
 	p.sim.Churn(20)
 	awaitFeed(t, p.sim, old)
@@ -197,9 +201,10 @@ func TestRunbookMovesTheFeedInOneStepWithNoGap(t *testing.T) {
 	cursor := strings.TrimSpace(p.step(0, "mc1_"))
 	p.settings = p.settings.With(env{"BRIDGE_SINKS": "kafka", "BRIDGE_START": cursor, "BRIDGE_KAFKA_BROKERS": kafka.Brokers()[0], "BRIDGE_KAFKA_TOPIC": topic})
 	bridge = startReady(t, p.settings)
-	p.step(0, "will rebuild")
+	_, answer := bridge.Post("/rebuild", p.settings["BRIDGE_ADMIN_TOKEN"])
+	mustHold(t, answer, "will rebuild")
 	awaitPage(t, bridge, "/status", http.StatusOK, `"requested": 1`)
-	p.step(0, "equal to the server")
+	mustHold(t, finish(t, 0, p.settings, "verify", "kafka"), "equal to the server")
 
 	moved := kafka.Read(topic).Values
 	testbed.Eventually(t, "the two feeds to hold every change between them", func() bool {
@@ -208,7 +213,7 @@ func TestRunbookMovesTheFeedInOneStepWithNoGap(t *testing.T) {
 }
 
 func TestRunbookPassesTheEventThatHoldsARoute(t *testing.T) {
-	p := follow(t, "A route is held", iggytest.Options{})
+	p := follow(t, "A route is held")
 	var toldOfSkip atomic.Bool
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -234,8 +239,55 @@ func TestRunbookPassesTheEventThatHoldsARoute(t *testing.T) {
 	testbed.Eventually(t, "the gap to arrive", toldOfSkip.Load)
 }
 
+func TestRunbookRecoversFromAnUpgradeOfIggy(t *testing.T) {
+	p := follow(t, "Iggy was upgraded")
+	createUser := func() { p.sim.Grant(p.sim.CreateUser("bridge"), iggytest.Global("manage_servers")) }
+	createUser()
+	p.settings = p.settings.With(env{"BRIDGE_IGGY_TOKEN": "", "BRIDGE_IGGY_USERNAME": "bridge", "BRIDGE_IGGY_PASSWORD": iggytest.Password})
+	bridge := startReady(t, p.settings)
+
+	p.sim.Wipe()
+	awaitPage(t, bridge, "/readyz", http.StatusServiceUnavailable, "An upgrade of Iggy")
+	p.step(1, "wrong credentials", "An upgrade of Iggy")
+	createUser()
+	awaitPage(t, bridge, "/status", http.StatusOK, `"reset": 1`)
+}
+
+func TestRunbookGivesTheCommandsForARaisedRetentionAndARemovedRoute(t *testing.T) {
+	p := follow(t, "Raise a retention, or remove a route")
+	kafka := testbed.OwnKafka(t).Brokers()[0]
+	p.settings = p.settings.With(env{"BRIDGE_SINKS": "nats,kafka", "BRIDGE_KAFKA_BROKERS": kafka})
+	withRoutes := p.settings.With(env{"BRIDGE_ROUTES": "sales,hr", "BRIDGE_ROUTE_SALES_TO": "nats", "BRIDGE_ROUTE_HR_TO": "kafka"})
+	startReady(t, withRoutes)
+	if output := finish(t, 0, withRoutes, "check"); strings.Contains(output, "no route") {
+		t.Errorf("a route that is listed counts as removed:\n%s", output)
+	}
+
+	p.settings["BRIDGE_RETENTION"] = "30d"
+	p.step(0,
+		"nats stream edit IGGY_METADATA --max-age=720h0m0s",
+		"kafka-configs.sh --bootstrap-server "+kafka+" --alter --entity-type topics --entity-name iggy.metadata --add-config retention.ms=2592000000",
+		"nats stream rm IGGY_ROUTE_SALES",
+		"kafka-topics.sh --bootstrap-server "+kafka+` --delete --topic 'iggy\.route\.hr'`,
+		`--delete --topic 'iggy\.route\.hr\.checkpoint'`)
+}
+
+func TestRunbookUpgradesWithNoGap(t *testing.T) {
+	p := follow(t, "Upgrade or roll back")
+	old := startReady(t, p.settings.With(env{"BRIDGE_INSTANCE": "old", "BRIDGE_HTTP_ADDR": ""}))
+	p.step(0, "ok    nats: checkpoint")
+
+	fresh := testbed.StartBridge(t, p.settings)
+	awaitPage(t, fresh, "/readyz?routes=false", http.StatusOK, "ok")
+	stop(old)
+	p.sim.Churn(20)
+	awaitFeed(t, p.sim, p.natsFeed())
+	fresh.AwaitReady()
+	p.step(0, "active")
+}
+
 func TestRunbookTriesAnAlert(t *testing.T) {
-	p := follow(t, "Try an alert", iggytest.Options{})
+	p := follow(t, "Try an alert")
 	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(receiver.Close)
 	p.settings = p.settings.With(env{"BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": receiver.URL})
