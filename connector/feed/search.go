@@ -33,7 +33,7 @@ func (t tailSearch) from(ctx context.Context, last Stored) (before, first Stored
 		} else if t.depth != nil && reads > 0 {
 			from = min(high, first.Offset-t.depth(first)) - stride/2
 		}
-		from = max(from, low)
+		from = max(min(from, high-1), low) // an empty range would get it no further
 
 		// An old event that was published again makes a short tail, behind which lies
 		// its own epoch. So the first reads, beside it and at its depth, look at all that they get.
