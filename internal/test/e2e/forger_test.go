@@ -22,7 +22,7 @@ import (
 // A forger can write to the feed and to its checkpoint, as the bridge can, but has no key.
 type forger interface {
 	publisher
-	// lastCheckpoint returns the one that a bridge left as it stopped. The route is "" for the feed's.
+	// lastCheckpoint returns it with the headers that the bridge has set. The route is "" for the feed's.
 	lastCheckpoint(route string) testbed.Message
 	storeCheckpoint(route string, m testbed.Message)
 }

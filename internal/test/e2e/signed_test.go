@@ -154,6 +154,23 @@ func TestAForgedCheckpointHidesNoChangeAndShowsAsAGap(t *testing.T) {
 	})
 }
 
+// In Kafka the holder may simply write over it, so a gap is allowed and not demanded.
+func TestACheckpointThatIsForgedUnderARunningBridgeHidesNoChange(t *testing.T) {
+	on(t, bothBrokers, func(t *testing.T, b broker) {
+		r := newRig(t, b, iggytest.Options{})
+		r.sign()
+		running := r.begin()
+		r.unseen(func() {
+			r.sim.CreateStream("hidden")
+			b.(forger).storeCheckpoint("", r.movedToHead(b.(forger).lastCheckpoint("")))
+		})
+		r.awaitSignedName("hidden")
+		rebuilds := r.settle(running)
+		r.verify(rebuilds...)
+		wantOnly(t, rebuilds[1:], "destination_lost")
+	})
+}
+
 func TestAStandbyDoesNotRememberAForgedCheckpoint(t *testing.T) {
 	on(t, bothBrokers, func(t *testing.T, b broker) {
 		r := newRig(t, b, iggytest.Options{})
