@@ -15,7 +15,7 @@ import (
 
 const (
 	makePrivate = "make one with: openssl genpkey -algorithm ed25519 -out signing.pem"
-	makePublic  = "get it with: openssl pkey -in signing.pem -pubout"
+	makePublic  = "print the public key with: openssl pkey -in signing.pem -pubout"
 )
 
 // ParseKey reads a private key in PEM, as openssl genpkey -algorithm ed25519 writes it.
@@ -117,7 +117,7 @@ func (b block) privateKey() (*Key, error) {
 
 func (b block) publicKey() (ed25519.PublicKey, error) {
 	if b.isPrivate() {
-		return nil, errors.New("it is a private key, which only the bridge should have. Checking takes the public one: " + makePublic)
+		return nil, errors.New("it is a private key, which only the bridge should have: " + makePublic)
 	}
 	key, err := b.parse("PUBLIC KEY", x509.ParsePKIXPublicKey)
 	if err != nil {
