@@ -73,7 +73,7 @@ func TestTheInstalledChartRunsAPairWithRoutesAndTheConsole(t *testing.T) {
 	k.create("/api/v1/namespaces", `metadata: {name: iggy, labels: {pod-security.kubernetes.io/enforce: restricted}}`)
 	k.create("/api/v1"+namespace+"secrets", fmt.Sprintf(`
 metadata: {name: iggybridge}
-stringData: {iggy-token: %q, admin-token: to-rebuild, view-token: to-view-the-console, slack-url: %q}`, iggytest.Token, slack.URL))
+stringData: {iggy-token: %q, admin-token: to-rebuild-or-skip, view-token: to-view-the-console, slack-url: %q}`, iggytest.Token, slack.URL))
 	install := []string{"upgrade", "--install", "--namespace", "iggy"}
 	helm(t, 0, k.kubeconfig, append(install, "iggybridge", "chart", "--values", "chart/example-values.yaml",
 		"--set", "settings.IGGY_URL={"+strings.Join(sim.URLs(), ",")+"}",
@@ -97,7 +97,7 @@ stringData: {iggy-token: %q, admin-token: to-rebuild, view-token: to-view-the-co
 			t.Errorf("%s answered %d %s", path, code, body)
 		}
 	}
-	if code, body := holder.Post("/rebuild", "to-rebuild"); code != http.StatusAccepted {
+	if code, body := holder.Post("/rebuild", "to-rebuild-or-skip"); code != http.StatusAccepted {
 		t.Errorf("POST /rebuild answered %d %s", code, body)
 	}
 	sim.DeleteStream(sim.CreateStream("orders-tmp"))

@@ -82,7 +82,7 @@ func TestEveryAlertFiresForItsFaultAndEveryPanelHasData(t *testing.T) {
 	standby := f.start(settings.With(env{"BRIDGE_INSTANCE": "second"})).AwaitReady()
 
 	unlistable, unlistableSettings := f.cluster("unlistable", iggytest.Options{})
-	unlistableBridge := f.start(unlistableSettings.With(env{"BRIDGE_ADMIN_TOKEN": "token"})).AwaitReady()
+	unlistableBridge := f.start(unlistableSettings.With(env{"BRIDGE_ADMIN_TOKEN": "a-long-admin-token"})).AwaitReady()
 
 	misfiltered, settings := f.cluster("misfiltered", iggytest.Options{})
 	f.start(settings.With(withRoute).With(env{"BRIDGE_ROUTE_TEAM_WHERE": `changes[0].path == "/name"`})).AwaitReady()
@@ -203,7 +203,7 @@ func failListings(t *testing.T, sim *iggytest.Server, bridge *testbed.Process) {
 		}
 		return listing
 	})
-	if code, body := bridge.Post("/rebuild", "token"); code != http.StatusAccepted {
+	if code, body := bridge.Post("/rebuild", "a-long-admin-token"); code != http.StatusAccepted {
 		t.Fatalf("POST /rebuild answered %d %s", code, body)
 	}
 }

@@ -217,10 +217,11 @@ func (s *showcase) newAdminServer(alerts *alertRoute, viewToken string) *http.Se
 		Logger:   quiet,
 	}
 	shown.Pages = console.Pages(console.Config{
-		Feed:   s.broker.events,
-		Status: shown.Status,
-		Token:  func() (string, error) { return viewToken, nil },
-		Logger: quiet,
+		Feed:     s.broker.events,
+		FeedSink: s.bridge.pipeline.Status().Name,
+		Status:   shown.Status,
+		Token:    func() (string, error) { return viewToken, nil },
+		Logger:   quiet,
 	})
 	return admin.NewServer(shown)
 }

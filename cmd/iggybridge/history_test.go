@@ -26,13 +26,13 @@ func TestHistoryIsReadFromEitherBrokerWithIggyAndTheBridgeDown(t *testing.T) {
 
 			sim, settings := startIggy(t, iggytest.Options{})
 			shop := sim.CreateStream("the shop")
-			bridge := startReady(t, settings.With(feed).With(env{"BRIDGE_SINKS": name, "BRIDGE_ADMIN_TOKEN": "open-sesame"}))
+			bridge := startReady(t, settings.With(feed).With(env{"BRIDGE_SINKS": name, "BRIDGE_ADMIN_TOKEN": "open-sesame-please"}))
 			testbed.Eventually(t, "a snapshot", func() bool { return testbed.StartBridge(t, feed, "show").Wait() == 0 })
 			follower := testbed.StartBridge(t, feed, "log", "--follow")
 			ann := sim.As(iggytest.Root).CreateUser("ann", iggytest.OnStream(shop, "read_stream"))
 			sim.As(ann).CreateTopic(shop, "orders", 3)
 			then := fmt.Sprint(sim.HeadOp())
-			bridge.Post("/rebuild", "open-sesame")
+			bridge.Post("/rebuild", "open-sesame-please")
 			sim.DeleteStream(shop)
 			testbed.Eventually(t, "log --follow to show the delete", func() bool { return strings.Contains(follower.Stdout(), `deleted stream "the shop"`) })
 			follower.Terminate()
@@ -78,12 +78,12 @@ func TestAStandbyServesTheConsoleOnlyWithAViewToken(t *testing.T) {
 		}
 	}
 	standby := startReady(t, settings.With(env{
-		"BRIDGE_INSTANCE": "two", "BRIDGE_HTTP_ADDR": address, "BRIDGE_VIEW_TOKEN_FILE": writeFile(t, t.TempDir(), "token", "let-me-look\n"),
+		"BRIDGE_INSTANCE": "two", "BRIDGE_HTTP_ADDR": address, "BRIDGE_VIEW_TOKEN_FILE": writeFile(t, t.TempDir(), "token", "let-me-look-please\n"),
 	}))
 	for path, phrase := range map[string]string{"/ui/": "standby", "/ui/browse": "the shop", "/api/show": "the shop"} {
 		testbed.Eventually(t, path+" to say "+phrase, func() bool {
 			request, _ := http.NewRequest(http.MethodGet, "http://"+address+path, nil)
-			request.Header.Set("Authorization", "Bearer let-me-look")
+			request.Header.Set("Authorization", "Bearer let-me-look-please")
 			answer, err := http.DefaultClient.Do(request)
 			if err != nil {
 				return false
@@ -93,7 +93,7 @@ func TestAStandbyServesTheConsoleOnlyWithAViewToken(t *testing.T) {
 			return strings.Contains(string(body), phrase)
 		})
 	}
-	if strings.Contains(standby.Stderr(), "let-me-look") {
+	if strings.Contains(standby.Stderr(), "let-me-look-please") {
 		t.Error("the token is in the log")
 	}
 }

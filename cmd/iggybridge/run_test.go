@@ -140,18 +140,18 @@ func TestOnlyTheHolderTakesARebuildRequest(t *testing.T) {
 	t.Parallel()
 	sim, settings := startIggy(t, iggytest.Options{})
 	nats := testbed.NATS(t)
-	settings = settings.With(env{"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": nats.URL(), "BRIDGE_ADMIN_TOKEN": "open-sesame", "BRIDGE_LEASE": "5m"})
+	settings = settings.With(env{"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": nats.URL(), "BRIDGE_ADMIN_TOKEN": "open-sesame-please", "BRIDGE_LEASE": "5m"})
 	holder := startReady(t, settings.With(env{"BRIDGE_INSTANCE": "first"}))
 	standby := startReady(t, settings.With(env{"BRIDGE_INSTANCE": "second"}))
 
-	if code, body := standby.Post("/rebuild", "open-sesame"); code != http.StatusConflict || !strings.Contains(body, "first") {
+	if code, body := standby.Post("/rebuild", "open-sesame-please"); code != http.StatusConflict || !strings.Contains(body, "first") {
 		t.Errorf("the standby answered %d %s", code, body)
 	}
-	if code, body := holder.Post("/rebuild", "open-sesame"); code != http.StatusAccepted {
+	if code, body := holder.Post("/rebuild", "open-sesame-please"); code != http.StatusAccepted {
 		t.Errorf("the holder answered %d %s", code, body)
 	}
 	awaitPage(t, holder, "/metrics", http.StatusOK, `iggybridge_rebuilds_total{reason="requested",sink="nats",source="/iggy"} 1`)
-	mustKeepSecret(t, holder, "open-sesame", iggytest.Password)
+	mustKeepSecret(t, holder, "open-sesame-please", iggytest.Password)
 
 	holder.Terminate() // which must release the lease, as it outlasts the test
 	awaitPage(t, standby, "/status", http.StatusOK, `"role": "active"`)

@@ -60,7 +60,7 @@ func follow(t *testing.T, heading string, options iggytest.Options) *procedure {
 	p.sim, p.settings = startIggy(t, options)
 	p.settings = p.settings.With(env{
 		"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": p.nats.URL(), "BRIDGE_HTTP_ADDR": testbed.FreeAddr(t),
-		"BRIDGE_ADMIN_TOKEN": "token", "BRIDGE_LEASE": "1s", "PATH": bin + ":" + os.Getenv("PATH"), "no_proxy": "*",
+		"BRIDGE_ADMIN_TOKEN": "a-long-admin-token", "BRIDGE_LEASE": "1s", "PATH": bin + ":" + os.Getenv("PATH"), "no_proxy": "*",
 	})
 	return p
 }

@@ -29,6 +29,8 @@ type Bridge struct {
 	Logger *slog.Logger
 	// Pages are served too, each under its [http.ServeMux] pattern.
 	Pages map[string]http.Handler
+
+	guesses *Guesses
 }
 
 // Status is the body of /status.
@@ -51,6 +53,7 @@ type SinkStatus struct {
 
 // NewServer returns a server that is yet to be given its listener.
 func NewServer(b Bridge) *http.Server {
+	b.guesses = NewGuesses("BRIDGE_ADMIN_TOKEN", b.Logger)
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, "ok") })
 	routes.HandleFunc("GET /readyz", b.serveReady)

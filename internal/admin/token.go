@@ -8,12 +8,6 @@ import (
 	"strings"
 )
 
-// HasBearer reports whether a request's Authorization header holds the token.
-func HasBearer(r *http.Request, token string) bool {
-	scheme, offered, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && MatchesSecret(token, offered)
-}
-
 // MatchesSecret reports whether what a client offers is the secret, apart from
 // space around it. Nothing matches an empty secret.
 func MatchesSecret(secret, offered string) bool {
@@ -43,7 +37,7 @@ func (b Bridge) authorize(r *http.Request) (code int, err error) {
 	if token == "" {
 		return http.StatusForbidden, errors.New("requests to rebuild or skip are off: set BRIDGE_ADMIN_TOKEN")
 	}
-	if !HasBearer(r, token) {
+	if !b.guesses.HasBearer(r, token) {
 		return http.StatusUnauthorized, errors.New(`send the header "Authorization: Bearer" with the value of BRIDGE_ADMIN_TOKEN`)
 	}
 	return 0, nil

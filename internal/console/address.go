@@ -59,6 +59,34 @@ func (a address) without(keys ...string) address {
 // Get returns the value of a key. The templates use it too.
 func (a address) Get(key string) string { return a.query.Get(key) }
 
+// words returns the question that the keys ask, which have the names of the flags.
+func (a address) words() history.Words {
+	return history.Words{
+		Stream: a.Get("stream"),
+		Topic:  a.Get("topic"),
+		User:   a.Get("user"),
+		At:     readTime(a.query, "at"),
+		Op:     a.Get("op"),
+		Since:  readTime(a.query, "since"),
+		Until:  readTime(a.query, "until"),
+	}
+}
+
+// withFixedTimes returns an address that means the same times to anyone who opens it later.
+func (a address) withFixedTimes(now time.Time) address {
+	fixed := a.words().WithFixedTimes(now)
+	return a.with("at", fixed.At).with("since", fixed.Since).with("until", fixed.Until)
+}
+
+// drifts reports whether the address would mean other times on another day, or in another zone.
+func (a address) drifts(now time.Time) bool {
+	const oddOffset = 7 * 60
+	elsewhere := now.AddDate(1, 0, 1).In(time.FixedZone("", oddOffset))
+	fixed := a.withFixedTimes(now).String()
+	fixedElsewhere := a.withFixedTimes(elsewhere).withFixedTimes(now).String()
+	return fixed != a.String() && fixed != fixedElsewhere
+}
+
 func (a address) getOr(key, fallback string) string {
 	if value := a.Get(key); value != "" {
 		return value

@@ -1,22 +1,10 @@
 package console
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"iggybridge/internal/admin"
-)
-
-const (
-	cookieName  = "iggybridge_view"
-	sessionTime = 12 * time.Hour
 )
 
 var signInFirst = &problem{
@@ -27,20 +15,14 @@ var signInFirst = &problem{
 // token returns "" if it cannot be had, which lets nobody in.
 func (c *console) token() string {
 	token, err := c.cfg.Token()
-	if err != nil {
-		c.cfg.Logger.Warn("the console lets nobody in", "error", err)
-		return ""
+	lackedIt := c.lacksToken.Swap(err != nil)
+	if err == nil {
+		return strings.TrimSpace(token)
 	}
-	return strings.TrimSpace(token)
-}
-
-// sessionCookie returns a cookie's value: the Unix time of its end, signed with the token.
-// So it does not hold the token, every bridge with that token takes it, and a new token ends it.
-func sessionCookie(token string, end int64) string {
-	digits := strconv.FormatInt(end, 10)
-	mac := hmac.New(sha256.New, []byte(token))
-	mac.Write([]byte("console session until " + digits))
-	return digits + "." + hex.EncodeToString(mac.Sum(nil))
+	if !lackedIt {
+		c.cfg.Logger.Warn("the console lets nobody in", "setting", "BRIDGE_VIEW_TOKEN", "error", err)
+	}
+	return ""
 }
 
 func (c *console) admits(r *http.Request) bool {
@@ -48,56 +30,47 @@ func (c *console) admits(r *http.Request) bool {
 	if token == "" {
 		return false
 	}
-	return admin.HasBearer(r, token) || hasSession(r, token)
-}
-
-func hasSession(r *http.Request, token string) bool {
-	cookie, err := r.Cookie(cookieName)
-	if err != nil {
-		return false
-	}
-	digits, _, _ := strings.Cut(cookie.Value, ".")
-	end, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil || time.Now().Unix() >= end {
-		return false
-	}
-	return admin.MatchesSecret(sessionCookie(token, end), cookie.Value)
+	return slices.ContainsFunc(sessionsOf(r, token), c.signOuts.spares) || c.guesses.HasBearer(r, token)
 }
 
 // A signInForm leads on to Next, which is relative to /ui/. It travels in
 // the address, since it can be longer than the admin server lets a body be.
 type signInForm struct {
+	frame
 	Next  string
 	Wrong bool
 }
 
 func (c *console) askToSignIn(w http.ResponseWriter, form signInForm) {
+	form.frame = frame{Title: "Sign in", Cluster: c.cluster()}
 	c.render(w, "sign-in", signInFirst, form)
 }
 
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
 	token := c.token()
 	next := ownPage(r.URL.Query().Get("next"))
-	if !admin.MatchesSecret(token, r.PostFormValue("token")) {
-		c.cfg.Logger.Warn("a sign-in to the console was refused", "from", r.RemoteAddr)
+	if !c.guesses.Matches(r, token, r.PostFormValue("token")) {
 		c.askToSignIn(w, signInForm{Next: next, Wrong: true})
 		return
 	}
-	end := time.Now().Add(sessionTime).Unix()
-	setCookie(w, r, sessionCookie(token, end), int(sessionTime.Seconds()))
+	c.setCookie(w, r, newSession().signedWith(token), int(sessionTime.Seconds()))
 	redirect(w, next)
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
-	setCookie(w, r, "", -1)
+func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
+	for _, s := range sessionsOf(r, c.token()) {
+		c.signOuts.add(s)
+	}
+	c.setCookie(w, r, "", -1)
 	redirect(w, homePage)
 }
 
 // setCookie uses Lax, so that a shared link opens without another sign-in. No GET changes anything.
-func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+// A browser keeps one set of cookies for all the ports and paths of a host, so each console has its own name there.
+func (c *console) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
 	overTLS := r.TLS != nil || strings.EqualFold(r.Header.Get("X-Forwarded-Proto"), "https")
 	http.SetCookie(w, &http.Cookie{
-		Name:     cookieName,
+		Name:     cookiePrefix + "_" + sign(c.token(), "console of "+c.cluster()+" at "+r.Host)[:8],
 		Value:    value,
 		Path:     "/",
 		MaxAge:   maxAge,
@@ -111,7 +84,7 @@ func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int)
 // So a link to the sign-in cannot lead on to another site.
 func ownPage(target string) string {
 	page, rawQuery, _ := strings.Cut(target, "?")
-	if !slices.Contains([]string{"timeline", "browse", "activity"}, page) {
+	if !slices.Contains([]string{"timeline", "browse", "access", "compare", "activity"}, page) {
 		page = homePage
 	}
 	query, _ := url.ParseQuery(rawQuery) // what cannot be read is left out

@@ -2,6 +2,8 @@ package console
 
 import (
 	"context"
+	"errors"
+	"strconv"
 	"time"
 
 	"iggybridge/connector/iggy"
@@ -17,6 +19,8 @@ type browsePage struct {
 	Shortcuts []link
 	At        history.Moment
 	Known     history.Point
+	// IsAsOfLastSign means that the feed ends before At, so that the page shows Known.
+	IsAsOfLastSign bool
 
 	// Trail leads from the server down to the entity.
 	Trail      []link
@@ -24,54 +28,55 @@ type browsePage struct {
 	Facts      []fact
 	Tables     []table[[]link]
 	Access     *table[accessRow]
+	// Former lists what was looked for and is gone.
+	Former *table[[]link]
 	// Timeline is the address of the entity's changes.
 	Timeline string
-	// ActorTimeline is the address of the changes that a user made.
-	ActorTimeline string
+	// Related leads to other views of the entity.
+	Related []link
 }
 
 type fact struct{ Label, Value string }
 
-type accessRow struct {
-	history.Rights
-	To string
-}
-
-func (c *console) browse(ctx context.Context, here address) (*browsePage, error) {
-	now := time.Now().UTC()
-	page := &browsePage{
-		Rest:      here.without("at", "op").encodedQuery(),
-		Shortcuts: momentShortcuts(here, now.Truncate(time.Second)),
-	}
-	words := history.Words{At: here.Get("at"), Op: here.Get("op")}
+func (c *console) browse(ctx context.Context, v *visit) (*browsePage, error) {
+	here := v.Here
+	page := &browsePage{Rest: here.without("at", "q").encodedQuery(), Shortcuts: momentShortcuts(here, v.Now.Truncate(time.Second))}
 	var err error
-	page.At, err = words.Moment(now)
+	page.At, err = here.words().Moment(v.Now)
 	if err != nil {
 		return page, err
 	}
-	if !page.At.Time.IsZero() {
-		here = here.withTime("at", page.At.Time) // a link with "2h" in it would move on with the clock
-	}
-
-	err = c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) error {
-		state, err := f.StateAt(ctx, page.At, iggy.Resource)
+	err = c.queryFor(ctx, v, func(ctx context.Context, f history.Feed) error {
+		state, err := f.Browse(ctx, page.At)
 		if err != nil {
 			return err
 		}
 		page.Known = state.Known
+		page.IsAsOfLastSign = state.IsAsOfLastSign()
 		server := address{page: here.page}.with("at", here.Get("at")).with("op", here.Get("op"))
-		return filler{page: page, state: state, here: here, server: server}.fill()
+		fill := filler{page: page, state: state, here: here, server: server, zone: v.zone()}
+		err = fill.fill()
+		if missing, ok := errors.AsType[*history.NotFoundError](err); ok {
+			fill.addFormer(ctx, f, func(name string) bool { return name == missing.Name })
+		} else if err == nil && here.Get("q") != "" {
+			fill.addFormer(ctx, f, fill.isSearched)
+		}
+		return err
 	})
 	return page, err
 }
 
 func momentShortcuts(here address, now time.Time) []link {
-	const day = 24 * time.Hour
 	present := here.without("at", "op")
 	links := []link{{Text: "Now", To: present.String(), Current: present.String() == here.String()}}
+	return append(links, linksBack(present, "at", now)...)
+}
+
+// linksBack set a key to a few times before now.
+func linksBack(here address, key string, now time.Time) (links []link) {
+	const day = 24 * time.Hour
 	for _, back := range []time.Duration{time.Hour, day, 7 * day} {
-		to := present.withTime("at", now.Add(-back))
-		links = append(links, link{Text: span(back) + " ago", To: to.String()})
+		links = append(links, link{Text: span(back) + " ago", To: here.withTime(key, now.Add(-back)).String()})
 	}
 	return links
 }
@@ -83,6 +88,7 @@ type filler struct {
 	here  address
 	// server is the address of the whole server at the same moment.
 	server address
+	zone   *time.Location
 }
 
 func (f filler) fill() error {
@@ -100,7 +106,7 @@ func (f filler) fill() error {
 	f.page.Timeline = f.timelineSince(created).with("subject", e.Subject).String()
 	f.addFact("Subject", e.Subject)
 	if e.Group != iggy.ConsumerGroups { // Iggy does not say when those were created
-		f.addFact("Created", longTime(created))
+		f.addFact("Created", f.time(created))
 	}
 	switch e.Group {
 	case iggy.Streams:
@@ -111,7 +117,10 @@ func (f filler) fill() error {
 		f.fillConsumerGroup(e)
 	case iggy.Users:
 		f.fillUser(e)
-		f.page.ActorTimeline = f.timelineSince(created).with("actor", e.Name()).String()
+		f.addRelated("What this user did", f.timelineSince(created).with("user", e.Name()))
+	}
+	if e.Group != iggy.Users {
+		f.addRelated("Joins and leaves", f.timelineSince(created).with("subject", e.Subject).with("group", "activity"))
 	}
 	f.addOptions(e)
 	return f.addAccess(e)
@@ -172,4 +181,35 @@ func (f filler) linkTo(e history.Entity) link {
 
 func (f filler) addFact(label, value string) {
 	f.page.Facts = append(f.page.Facts, fact{Label: label, Value: value})
+}
+
+func (f filler) addRelated(text string, to address) {
+	f.page.Related = append(f.page.Related, link{Text: text, To: to.String()})
+}
+
+func (f filler) time(t time.Time) string { return longTime(t.In(f.zone)) }
+
+// addFormer lists the matching names that were given up. The rest of the page holds even if that fails.
+func (f filler) addFormer(ctx context.Context, feed history.Feed, matches func(name string) bool) {
+	list, err := feed.FormerNames(ctx, f.state, matches)
+	if err == nil && len(list) == 0 {
+		return
+	}
+	t := paged(f.here, "former", list, func(former history.FormerName) []link {
+		name := link{Text: visible(former.Name)}
+		if !former.Last.IsZero() {
+			name.To = address{page: "browse"}.withNames(former.Names).withTime("at", former.Last).String()
+		}
+		what := sentence(former.Noun)
+		if former.Names.Topic != "" {
+			what += " of stream " + strconv.Quote(former.Names.Stream)
+		}
+		return cells(name, what, sentence(former.Ending))
+	})
+	t.Title = "Gone in the week before"
+	t.Columns = []string{"Name", "Was", "Until"}
+	if err != nil {
+		t.Empty = "That is not known: " + err.Error() + "."
+	}
+	f.page.Former = &t
 }

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,19 +19,42 @@ func (f filler) fillServer() {
 
 	streams := f.searched(history.Server, iggy.Streams)
 	f.addList(iggy.Streams, streams, []string{"Name", "Topics", "Consumer groups", "Created"}, func(e history.Entity) []link {
-		return cells(f.linkTo(e), f.count(e, iggy.Topics), f.count(e, iggy.ConsumerGroups), longTime(e.Created()))
+		return cells(f.linkTo(e), f.count(e, iggy.Topics), f.count(e, iggy.ConsumerGroups), f.time(e.Created()))
 	})
+
+	f.addFound(history.Server, iggy.Topics)
+	f.addFound(history.Server, iggy.ConsumerGroups)
+	f.addFound(history.Server, iggy.PersonalAccessTokens)
 
 	users := f.searched(history.Server, iggy.Users)
 	f.addList(iggy.Users, users, []string{"Name", "Status", "Tokens", "Created"}, func(e history.Entity) []link {
-		return cells(f.linkTo(e), fieldText(e, "status"), f.count(e, iggy.PersonalAccessTokens), longTime(e.Created()))
+		return cells(f.linkTo(e), fieldText(e, "status"), f.count(e, iggy.PersonalAccessTokens), f.time(e.Created()))
 	})
 }
 
 func (f filler) fillStream(stream history.Entity) {
 	topics := f.searched(stream, iggy.Topics)
 	f.addList(iggy.Topics, topics, []string{"Name", "Partitions", "Consumer groups", "Created"}, func(e history.Entity) []link {
-		return cells(f.linkTo(e), f.partitions(e), f.count(e, iggy.ConsumerGroups), longTime(e.Created()))
+		return cells(f.linkTo(e), f.partitions(e), f.count(e, iggy.ConsumerGroups), f.time(e.Created()))
+	})
+	f.addFound(stream, iggy.ConsumerGroups)
+}
+
+// addFound adds what a search finds further down than the page would show.
+func (f filler) addFound(parent history.Entity, group iggy.Groups) {
+	if f.here.Get("q") == "" {
+		return
+	}
+	found := f.searched(parent, group)
+	if len(found) == 0 {
+		return
+	}
+	f.addList(group, found, []string{"Name", "In"}, func(e history.Entity) []link {
+		holder := cmp.Or(e.Names.Stream, e.Names.User)
+		if group == iggy.ConsumerGroups {
+			holder += " / " + e.Names.Topic
+		}
+		return cells(f.linkTo(e), visible(holder))
 	})
 }
 
@@ -57,7 +81,7 @@ func (f filler) fillUser(user history.Entity) {
 	f.addList(iggy.PersonalAccessTokens, tokens, []string{"Name", "Expires"}, func(e history.Entity) []link {
 		expires := "never"
 		if expiry := e.Timestamp("expiry"); !expiry.IsZero() {
-			expires = longTime(expiry)
+			expires = f.time(expiry)
 		}
 		return cells(link{Text: visible(e.Name())}, expires)
 	})
@@ -114,10 +138,9 @@ func (f filler) addAccess(e history.Entity) error {
 		return err
 	}
 	t := paged(f.here, "access", list, func(rights history.Rights) accessRow {
-		return accessRow{Rights: rights, To: f.server.with("user", rights.Username).String()}
+		return accessRow{AccessLine: history.AccessLine{Rights: rights}, UserPage: f.server.with("user", rights.Username).String()}
 	})
 	t.Title = "Who had access"
-	t.Columns = history.AbilityNames
 	t.Empty = "Nobody had access."
 	if refused {
 		t.Empty = sentence(err.Error()) + "."
@@ -142,17 +165,19 @@ func (f filler) whyEmpty(group iggy.Groups) string {
 	case !f.state.Groups.Has(group):
 		return "The feed does not carry " + plural(group) + ": add " + group.String() + " to BRIDGE_GROUPS."
 	case f.here.Get("q") != "":
-		return "No name holds that text. Try a shorter one, or another moment."
+		return "No " + history.Noun(group) + " had such a name."
 	}
 	return "There were no " + plural(group) + "."
 }
 
 // searched lists the entities whose names hold the text of the key "q".
 func (f filler) searched(parent history.Entity, group iggy.Groups) []history.Entity {
-	text := strings.ToLower(f.here.Get("q"))
-	return slices.DeleteFunc(f.state.List(parent, group), func(e history.Entity) bool {
-		return !strings.Contains(strings.ToLower(e.Name()), text)
-	})
+	return slices.DeleteFunc(f.state.List(parent, group), func(e history.Entity) bool { return !f.isSearched(e.Name()) })
+}
+
+func (f filler) isSearched(name string) bool {
+	text := strings.TrimSpace(f.here.Get("q"))
+	return strings.Contains(strings.ToLower(name), strings.ToLower(text))
 }
 
 func (f filler) count(parent history.Entity, group iggy.Groups) string {

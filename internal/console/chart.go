@@ -1,9 +1,11 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
+	"iggybridge/connector/entity"
 	"iggybridge/internal/history"
 )
 
@@ -14,18 +16,31 @@ type chart struct {
 	// Top is the count at the upper edge, and Half that at the middle.
 	Top, Half int
 
-	Bars                   []bar
-	Ticks, Snapshots, Gaps []shape
+	Bars             []bar
+	Ticks, Snapshots []shape
+	Gaps             []gapShape
+	// Unknown shades the times before the feed begins and after its last sign of life.
+	Unknown []shape
 }
 
 // A shape is a stretch of the time axis, or a point on it.
 type shape struct{ X, Width, Label, To string }
 
+type gapShape struct {
+	shape
+	Link link
+}
+
 // A bar stacks the two counts of a bucket, with the resources below.
 type bar struct {
 	shape
-	ResourcesY, ResourcesHeight string
-	ClientsY, ClientsHeight     string
+	Resources, Clients layer
+}
+
+// A layer is one count of a bar. To lists just the changes that it counts.
+type layer struct {
+	Count         int
+	Y, Height, To string
 }
 
 func newChart(a *history.Activity) *chart {
@@ -50,6 +65,10 @@ func newChart(a *history.Activity) *chart {
 	for _, loss := range a.Losses {
 		c.addGap(loss)
 	}
+	if !a.Begins.IsZero() {
+		c.Unknown = append(c.Unknown, c.stretch(a.From, a.Begins, "Before the feed begins"))
+	}
+	c.Unknown = append(c.Unknown, c.stretch(a.Reached, a.To(), "After the feed's last sign of life"))
 	c.addTicks()
 	return c
 }
@@ -76,18 +95,17 @@ func (c *chart) addBar(from time.Time, b history.Bucket) {
 	margin := slot * (1 - filled) / 2
 	resources := c.height(b.Resources)
 	clients := c.height(b.Clients)
-	until := from.Add(c.Activity.Step - time.Microsecond)
+	counted := address{page: "timeline"}.with("cause", string(entity.CauseRecord)).withTime("since", from)
+	if next := from.Add(c.Activity.Step); next.Before(c.Activity.To()) {
+		counted = counted.withTime("until", next.Add(-time.Nanosecond))
+	}
 	c.Bars = append(c.Bars, bar{
-		shape: shape{
-			X:     percent(c.x(from) + margin),
-			Width: percent(slot * filled),
-			Label: fmt.Sprintf("From %s: %s changes of resources, %s of clients", longTime(from), number(b.Resources), number(b.Clients)),
-			To:    timelineBetween(from, until),
+		shape:     shape{X: percent(c.x(from) + margin), Width: percent(slot * filled), Label: shortTime(from)},
+		Resources: layer{Count: b.Resources, Y: percent(1 - resources), Height: percent(resources), To: counted.String()},
+		Clients: layer{
+			Count: b.Clients, Y: percent(1 - resources - clients), Height: percent(clients),
+			To: counted.with("group", "activity").String(),
 		},
-		ResourcesY:      percent(1 - resources),
-		ResourcesHeight: percent(resources),
-		ClientsY:        percent(1 - resources - clients),
-		ClientsHeight:   percent(clients),
 	})
 }
 
@@ -99,24 +117,20 @@ func (c *chart) addSnapshot(s history.Snapshot) {
 	})
 }
 
-func (c *chart) addGap(loss history.Loss) {
+func (c *chart) stretch(from, to time.Time, label string) shape {
 	const thinnest = 0.004
-	end := loss.To
-	when := "From " + longTime(loss.From) + " to " + longTime(loss.To)
-	if end.IsZero() {
-		end = c.Activity.To()
-		when = "Since " + longTime(loss.From)
+	width := max(c.x(to)-c.x(from), thinnest)
+	return shape{X: percent(min(c.x(from), 1-width)), Width: percent(width), Label: label}
+}
+
+func (c *chart) addGap(loss history.Loss) {
+	label := sentence(loss.Summary)
+	if !loss.From.IsZero() {
+		label += ", " + during(loss.From, loss.To)
 	}
-	summary := loss.Summary
-	if summary == "" {
-		summary = "changes may be missing"
-	}
-	width := max(c.x(end)-c.x(loss.From), thinnest)
-	c.Gaps = append(c.Gaps, shape{
-		X:     percent(c.x(loss.From)),
-		Width: percent(width),
-		Label: when + ", " + summary,
-		To:    timelineBetween(loss.From, end.Add(time.Minute)),
+	c.Gaps = append(c.Gaps, gapShape{
+		shape: c.stretch(loss.From, cmp.Or(loss.To, c.Activity.To()), label),
+		Link:  acrossGap(loss.From, loss.To, loss.Groups),
 	})
 }
 
@@ -127,7 +141,7 @@ func (c *chart) addTicks() {
 		margin    = 0.05
 	)
 	step := history.RoundStep(c.period() / mostTicks)
-	for t := c.Activity.From.Truncate(step).UTC(); t.Before(c.Activity.To()); t = t.Add(step) {
+	for t := truncateInZone(c.Activity.From, step); t.Before(c.Activity.To()); t = t.Add(step) {
 		if x := c.x(t); x > margin && x < 1-margin {
 			c.Ticks = append(c.Ticks, shape{X: percent(x), Label: tickLabel(t, step)})
 		}
@@ -135,18 +149,20 @@ func (c *chart) addTicks() {
 }
 
 func tickLabel(t time.Time, step time.Duration) string {
-	isMidnight := t.Equal(t.Truncate(24 * time.Hour))
+	isMidnight := t.Equal(truncateInZone(t, 24*time.Hour))
 	switch {
 	case step < time.Minute:
 		return t.Format(time.TimeOnly)
-	case isMidnight:
+	case isMidnight, step >= 24*time.Hour:
 		return t.Format("2 Jan")
 	}
 	return t.Format("15:04")
 }
 
-func timelineBetween(since, until time.Time) string {
-	return address{page: "timeline"}.withTime("since", since).withTime("until", until).String()
+func truncateInZone(t time.Time, step time.Duration) time.Time {
+	_, seconds := t.Zone()
+	offset := time.Duration(seconds) * time.Second
+	return t.Add(offset).Truncate(step).Add(-offset)
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.3f%%", 100*min(max(share, 0), 1)) }

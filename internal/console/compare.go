@@ -1,126 +1,39 @@
 package console
 
 import (
-	"bytes"
-	"slices"
-	"strings"
+	"context"
+	"time"
 
-	"iggybridge/connector/iggy/option"
-	"iggybridge/internal/base/rawjson"
+	"iggybridge/connector/entity"
+	"iggybridge/internal/history"
 )
 
-// A field is one value of an item, as JSON, or one option, in words. A side is empty where the item lacks it.
-type field struct {
-	Path, Before, After string
-	Differs             bool
+// A comparePage shows what differs between two moments.
+type comparePage struct {
+	// Shortcuts compare the present with some earlier moments.
+	Shortcuts []link
+	// Table is nil until a moment is named.
+	Table *table[entry]
+	CSV   string
 }
 
-// mostFields bounds what one entry shows.
-const mostFields = 40
-
-// compare lays two items side by side, of which one may be nil. If they have
-// too many fields, those that differ are kept first.
-func compare(before, after []byte) (fields []field, omitted int) {
-	all := appendFields(nil, "", before, after)
-	if len(all) <= mostFields {
-		return all, 0
+func (c *console) compare(ctx context.Context, v *visit) (*comparePage, error) {
+	words := v.Here.words()
+	page := &comparePage{CSV: csvOf("diff", words)}
+	page.Shortcuts = linksBack(v.Here.without("until", "differences_page"), "since", v.Now.Truncate(time.Second))
+	if words == (history.Words{}) {
+		return page, nil
 	}
-	var differing, same []field
-	for _, f := range all {
-		if f.Differs {
-			differing = append(differing, f)
-		} else {
-			same = append(same, f)
-		}
-	}
-	kept := slices.Concat(differing, same)[:mostFields]
-	return slices.Clone(kept), len(all) - mostFields // the clone lets go of the others
-}
-
-// appendFields adds the rows for the two values at a path.
-func appendFields(fields []field, path string, before, after []byte) []field {
-	if row, ok := optionField(path, before, after); ok {
-		return append(fields, row)
-	}
-	if areObjects(before, after) {
-		return appendMembers(fields, path, before, after)
-	}
-	if path == "" || path == "group" {
-		return fields
-	}
-	flagStaysOff := strings.HasPrefix(path, "permissions.") && isOff(before) && isOff(after)
-	if flagStaysOff {
-		return fields // most do, and would hide those that are on
-	}
-	return append(fields, field{
-		Path:    visible(path),
-		Before:  visible(string(before)),
-		After:   visible(string(after)),
-		Differs: !rawjson.Equal(before, after),
+	var differences []*entity.Event
+	err := c.queryFor(ctx, v, func(ctx context.Context, f history.Feed) (err error) {
+		differences, err = f.Differences(ctx, words, v.Now)
+		return err
 	})
-}
-
-// areObjects reports whether both values are objects, or one is and the other is absent.
-func areObjects(a, b []byte) bool {
-	if rawjson.IsObject(a) {
-		return rawjson.IsObject(b) || isAbsent(b)
+	if err != nil {
+		return page, err
 	}
-	return isAbsent(a) && rawjson.IsObject(b)
-}
-
-func isAbsent(value []byte) bool { return value == nil || string(value) == "null" }
-
-func isOff(value []byte) bool { return isAbsent(value) || string(value) == "false" }
-
-// appendMembers adds the rows for the members of two objects, with those that are new last.
-func appendMembers(fields []field, path string, before, after []byte) []field {
-	if path != "" {
-		path += "."
-	}
-	unmatched := map[string][]byte{}
-	for name, value := range rawjson.Members(after) {
-		unmatched[string(name)] = value
-	}
-	for name, value := range rawjson.Members(before) {
-		fields = appendFields(fields, path+string(name), value, unmatched[string(name)])
-		delete(unmatched, string(name))
-	}
-	for name, value := range rawjson.Members(after) {
-		if unmatched[string(name)] != nil {
-			fields = appendFields(fields, path+string(name), nil, value)
-		}
-	}
-	return fields
-}
-
-// optionField puts an option in one row. It declines anything else, and an option whose difference the words would hide.
-func optionField(path string, before, after []byte) (row field, ok bool) {
-	name, isOption := strings.CutPrefix(path, "options.")
-	if !isOption {
-		return field{}, false
-	}
-	from, fromOK := wordOption(name, before)
-	to, toOK := wordOption(name, after)
-	differs := !rawjson.Equal(before, after)
-	wordsHideIt := differs && from == to
-	if !fromOK || !toOK || wordsHideIt {
-		return field{}, false
-	}
-	return field{Path: visible(path), Before: from, After: to, Differs: differs}, true
-}
-
-// wordOption fails if the option has no value in text. One that is absent has no words.
-func wordOption(name string, stored []byte) (words string, ok bool) {
-	if stored == nil {
-		return "", true
-	}
-	value := rawjson.Get(stored, "value")
-	if !bytes.HasPrefix(value, []byte(`"`)) {
-		return "", false
-	}
-	words = visible(option.Word(name, rawjson.Text(value)))
-	if string(rawjson.Get(stored, "explicit")) == "false" {
-		words += " (default)"
-	}
-	return words, true
+	t := paged(v.Here, "differences", differences, describe)
+	t.Title = "Differences"
+	page.Table = &t
+	return page, nil
 }

@@ -6,10 +6,12 @@
 package console
 
 import (
+	"cmp"
 	"embed"
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"iggybridge/connector"
@@ -19,22 +21,30 @@ import (
 
 // Config is what a console shows, and to whom.
 type Config struct {
-	// Feed is nil for a bridge that writes no feed to a broker.
-	Feed   connector.FeedReader
-	Status func() admin.Status
+	// Cluster is the name that every page bears. Without one, that is the events' source.
+	Cluster string
+	// Feed is nil for a bridge that writes no feed to a broker. FeedSink names the sink that writes it.
+	Feed     connector.FeedReader
+	FeedSink string
+	Status   func() admin.Status
 	// Token returns the secret that lets a viewer in. It is called for each request.
 	Token  func() (string, error)
 	Logger *slog.Logger
 }
 
 type console struct {
-	cfg Config
+	cfg      Config
+	guesses  *admin.Guesses
+	signOuts signOuts
+	// lacksToken keeps the log from saying so for each request.
+	lacksToken atomic.Bool
+
 	// folds is for answers that hold a state.
-	folds pool
+	folds *pool
 	// follows is for answers that stay open.
-	follows pool
+	follows *pool
 	// peeks is for reads that hold no state.
-	peeks pool
+	peeks *pool
 }
 
 //go:embed static templates
@@ -44,30 +54,45 @@ var files embed.FS
 func Pages(cfg Config) map[string]http.Handler {
 	c := &console{
 		cfg:     cfg,
-		folds:   make(pool, maxFolds),
-		follows: make(pool, maxFollows),
-		peeks:   make(pool, maxPeeks),
+		guesses: admin.NewGuesses("BRIDGE_VIEW_TOKEN", cfg.Logger),
+		folds:   newPool(maxFolds),
+		follows: newPool(maxFollows),
+		peeks:   newPool(maxPeeks),
 	}
-	routes := http.NewServeMux()
-	routes.Handle("GET /api/log", c.apiHandler(history.Log, "since", "until", "streams", "groups", "user", "where", "follow", "all", "csv"))
-	routes.Handle("GET /api/show", c.apiHandler(history.Show, "stream", "at", "op", "groups", "all"))
-	routes.Handle("GET /api/diff", c.apiHandler(history.Diff, "stream", "since", "until", "csv"))
-	routes.Handle("GET /api/access", c.apiHandler(history.Access, "stream", "topic", "user", "at", "op", "since", "until", "csv"))
+	log := c.apiHandler(history.Log, "since", "until", "streams", "groups", "user", "where", "follow", "all", "csv")
+	diff := c.apiHandler(history.Diff, "stream", "since", "until", "csv")
+	access := c.apiHandler(history.Access, "stream", "topic", "user", "at", "op", "since", "until", "csv")
 
+	routes := http.NewServeMux()
+	routes.Handle("GET /api/log", log)
+	routes.Handle("GET /api/show", c.apiHandler(history.Show, "stream", "at", "op", "groups", "all"))
+	routes.Handle("GET /api/diff", diff)
+	routes.Handle("GET /api/access", access)
+
+	routes.Handle("GET /{$}", redirectTo("ui/"))
+	routes.Handle("GET /ui", redirectTo("ui/"))
+	routes.HandleFunc("GET /ui/", c.serveUnknownPage)
 	routes.Handle("GET /ui/{$}", pageHandler(c, "overview", overview))
 	routes.Handle("GET /ui/activity", pageHandler(c, "activity", c.activity))
 	routes.Handle("GET /ui/timeline", pageHandler(c, "timeline", c.timeline))
 	routes.Handle("GET /ui/browse", pageHandler(c, "browse", c.browse))
-	routes.HandleFunc("GET /ui/news", c.serveNews)
+	routes.Handle("GET /ui/access", pageHandler(c, "access", c.access))
+	routes.Handle("GET /ui/compare", pageHandler(c, "compare", c.compare))
+	routes.Handle("GET /ui/log.csv", c.download(log))
+	routes.Handle("GET /ui/diff.csv", c.download(diff))
+	routes.Handle("GET /ui/access.csv", c.download(access))
+	routes.HandleFunc("GET /ui/pulse", c.servePulse)
 	routes.HandleFunc("POST /ui/sign-in", c.signIn)
-	routes.HandleFunc("POST /ui/sign-out", signOut)
-	routes.HandleFunc("GET /ui/sign-in", func(w http.ResponseWriter, _ *http.Request) { redirect(w, homePage) })
+	routes.HandleFunc("POST /ui/sign-out", c.signOut)
+	routes.Handle("GET /ui/sign-in", redirectTo(homePage))
 	static, _ := fs.Sub(files, "static") // the name is valid
 	routes.Handle("GET /ui/static/{file}", http.StripPrefix("/ui/static/", http.FileServerFS(static)))
 
 	handler := secured(http.NewCrossOriginProtection().Handler(routes))
-	return map[string]http.Handler{"/ui/": handler, "/api/": handler}
+	return map[string]http.Handler{"/{$}": handler, "/ui": handler, "/ui/": handler, "/api/": handler}
 }
+
+func (c *console) cluster() string { return cmp.Or(c.cfg.Cluster, c.cfg.Status().Source) }
 
 // contentPolicy allows no inline script or style, and nothing from another origin.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -92,4 +117,8 @@ func secured(next http.Handler) http.Handler {
 func redirect(w http.ResponseWriter, target string) {
 	w.Header().Set("Location", target)
 	w.WriteHeader(http.StatusSeeOther)
+}
+
+func redirectTo(target string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { redirect(w, target) })
 }

@@ -27,7 +27,11 @@ func TestNothingIsShownWithoutTheToken(t *testing.T) {
 	r := newRig(t)
 	r.Iggy.CreateStream("classified")
 	r.publish()
-	for _, path := range []string{"/ui/", "/ui/activity", "/ui/timeline", "/ui/browse", "/ui/news", "/api/log", "/api/show", "/api/access"} {
+	for _, path := range []string{
+		"/ui/", "/ui/activity", "/ui/timeline", "/ui/browse", "/ui/access", "/ui/compare", "/ui/pulse",
+		"/ui/log.csv", "/ui/diff.csv", "/ui/access.csv", "/api/log", "/api/show", "/api/diff", "/api/access",
+	} {
+		r.serve(r.feed) // one that has seen no wrong token, and so does not wait
 		for _, header := range [][]string{
 			nil, {"Authorization", "Bearer "}, {"Authorization", "Bearer " + viewToken + "x"}, {"Authorization", "Basic " + viewToken},
 			{"Cookie", "iggybridge_view=" + viewToken}, {"Cookie", "iggybridge_view=99999999999.00"},
@@ -91,7 +95,7 @@ func TestTheAPIAnswersInLinesOrSaysWhyNot(t *testing.T) {
 	r.expect("/api/diff", http.StatusBadRequest, "since is required")
 	r.expect("/api/log?user=Iggy", http.StatusNotFound, `the nearest names are "iggy"`)
 	r.expect("/api/log?until=2101-01-01T00:00:00+02:00&since=yesterday", http.StatusOK, "iggy.entity.topics.created")
-	r.expect("/ui/timeline?actor=Iggy", http.StatusOK, "the nearest names are", "!No change matches")
+	r.expect("/ui/timeline?user=Iggy", http.StatusNotFound, "the nearest names are", "!No change matches")
 	r.expect("/ui/timeline?since=2001-01-01&until=2001-01-02", http.StatusUnprocessableEntity, "oldest snapshot")
 	shown := url.QueryEscape(time.Now().UTC().Format("2 Jan 2006, 15:04:05 UTC"))
 	r.expect("/ui/timeline?until="+shown, http.StatusOK, "orders")
@@ -192,4 +196,59 @@ func TestQuestionsTakeTurnsAndHoldUpNothingElse(t *testing.T) {
 	}
 	close(g.open)
 	askers.Wait()
+}
+
+func TestAFloodOfQuestionsIsRefusedAtOnceAndCutsNoProbe(t *testing.T) {
+	r := newRig(t)
+	g := &gate{FeedReader: r.feed, open: make(chan struct{})}
+	r.serve(g)
+	const clients, mostAdmitted = 150, 34
+	var askers sync.WaitGroup
+	var refused atomic.Int32
+	for range clients {
+		askers.Go(func() {
+			response, err := r.open("/api/show")
+			if err != nil {
+				t.Errorf("a question was cut: %v", err)
+				return
+			}
+			response.Body.Close()
+			if response.StatusCode == http.StatusTooManyRequests {
+				refused.Add(1)
+			}
+		})
+	}
+	testbed.Eventually(t, "the surplus to be refused", func() bool {
+		r.expect("/healthz", http.StatusOK)
+		return refused.Load() >= clients-mostAdmitted || t.Failed()
+	})
+	close(g.open)
+	askers.Wait()
+}
+
+func TestSigningOutEndsThatSessionAndItsCopies(t *testing.T) {
+	r := newRig(t)
+	signIn := func() string {
+		cookie, _, _ := strings.Cut(r.signIn(viewToken, "").header.Get("Set-Cookie"), ";")
+		return cookie
+	}
+	mine, colleagues := signIn(), signIn()
+	r.send(http.MethodPost, "/ui/sign-out", "", "Cookie", mine)
+	for cookie, want := range map[string]int{mine: http.StatusUnauthorized, colleagues: http.StatusOK, signIn(): http.StatusOK} {
+		if got := r.send(http.MethodGet, "/ui/", "", "Cookie", cookie).code; got != want {
+			t.Errorf("a cookie is answered with %d, want %d", got, want)
+		}
+	}
+}
+
+func TestEveryWayInLeadsToTheConsoleWithinAProxysPath(t *testing.T) {
+	r := newRig(t)
+	for _, path := range []string{"/", "/ui"} {
+		if to := r.get(path).header.Get("Location"); to != "ui/" {
+			t.Errorf("%s leads to %q", path, to)
+		}
+	}
+	if back := r.expect("/ui/no/such/page", http.StatusNotFound, "prod").link("Go to the overview"); back != "/ui/./../../" {
+		t.Errorf("the way back is %q", back)
+	}
 }

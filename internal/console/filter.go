@@ -11,9 +11,10 @@ import (
 
 // A filter chooses the changes of a timeline. What is empty chooses all.
 type filter struct {
-	// words must all be in the summary. They are in lower case.
+	// words must all be in the entry. They are in lower case.
 	words []string
-	actor string
+	// cause, if set, is the only one.
+	cause entity.Cause
 	// scope holds the name or the pattern of one stream.
 	scope   entity.Scope
 	subject string
@@ -24,14 +25,14 @@ type filter struct {
 func filterOf(here address) filter {
 	f := filter{
 		words:   strings.Fields(strings.ToLower(here.Get("q"))),
-		actor:   here.Get("actor"),
+		cause:   entity.Cause(here.Get("cause")),
 		subject: here.Get("subject"),
 	}
 	if stream := here.Get("stream"); stream != "" {
 		f.scope.Streams = []string{stream}
 	}
 	choseOneGroup := iggy.GroupNamed(here.Get("group")) != 0
-	f.withSideEffects = len(f.words) > 0 || choseOneGroup
+	f.withSideEffects = len(f.words) > 0 || choseOneGroup || f.cause != ""
 	return f
 }
 
@@ -40,19 +41,14 @@ func (f filter) keeps(e *entity.Event) bool {
 	if isSideEffect(e.Change) && !askedFor {
 		return false
 	}
-	return f.matchesActor(e.Change) && f.matchesStream(e.Change) && f.matchesSubject(e) && f.matchesWords(e.Change)
+	return f.matchesCause(e.Change) && f.matchesStream(e.Change) && f.matchesSubject(e) && f.matchesWords(e.Change)
 }
 
 func isSideEffect(c *entity.Change) bool {
 	return c.Cause == entity.CauseCascade || c.Kind == "consumer_group_partition_handed_over"
 }
 
-func (f filter) matchesActor(c *entity.Change) bool {
-	if f.actor == "" {
-		return true
-	}
-	return c.Actor != nil && c.Actor.Username == f.actor
-}
+func (f filter) matchesCause(c *entity.Change) bool { return f.cause == "" || c.Cause == f.cause }
 
 // matchesStream also takes a change of the permissions on the stream.
 func (f filter) matchesStream(c *entity.Change) bool {
@@ -76,13 +72,31 @@ func (f filter) matchesWords(c *entity.Change) bool {
 	if len(f.words) == 0 {
 		return true
 	}
-	summary := strings.ToLower(c.Summary)
+	text := strings.ToLower(searchText(c))
 	for _, word := range f.words {
-		if !strings.Contains(summary, word) {
+		if !strings.Contains(text, word) {
 			return false
 		}
 	}
 	return true
+}
+
+// searchText holds the summary, and the names for which that had no room or which it had to escape.
+func searchText(c *entity.Change) string {
+	n := c.Names
+	parts := []string{c.Summary, n.Stream, n.Topic, n.ConsumerGroup, n.User, n.Token}
+	if c.Actor != nil {
+		parts = append(parts, c.Actor.Username)
+	}
+	for _, g := range slices.Concat(c.Granted, c.Revoked) {
+		parts = append(parts, g.Permission, g.Stream, g.Topic)
+	}
+	for _, difference := range c.Changes {
+		if option, ok := strings.CutPrefix(difference.Path, "/options/"); ok {
+			parts = append(parts, option)
+		}
+	}
+	return strings.Join(parts, " ")
 }
 
 func grantsOrRevokes(c *entity.Change, matches func(entity.Grant) bool) bool {

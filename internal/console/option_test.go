@@ -3,6 +3,8 @@ package console
 import (
 	"slices"
 	"testing"
+
+	"iggybridge/connector/entity"
 )
 
 func TestAnOptionIsComparedInOneWordedRow(t *testing.T) {
@@ -35,7 +37,7 @@ func TestAnOptionIsComparedInOneWordedRow(t *testing.T) {
 			{path + ".explicit", "true", "true", false},
 		}},
 	} {
-		if got, _ := compare(item(c.before), item(c.after)); !slices.Equal(got, c.want) {
+		if got, _ := fieldsOf(&entity.Change{Before: item(c.before), After: item(c.after)}); !slices.Equal(got, c.want) {
 			t.Errorf("from %s to %s: got %v, want %v", c.before, c.after, got, c.want)
 		}
 	}

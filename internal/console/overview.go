@@ -2,7 +2,6 @@ package console
 
 import (
 	"context"
-	"time"
 
 	"iggybridge/internal/history"
 )
@@ -16,7 +15,8 @@ type overviewPage struct {
 	Activity string
 }
 
-func overview(_ context.Context, here address) (overviewPage, error) {
+func overview(_ context.Context, v *visit) (overviewPage, error) {
+	here := v.Here
 	since := here.getOr("since", defaultPeriod)
 	page := overviewPage{Activity: address{page: "activity"}.with("since", since).String()}
 	for _, period := range []string{"1h", "6h", "24h", "7d", "30d"} {
@@ -26,17 +26,16 @@ func overview(_ context.Context, here address) (overviewPage, error) {
 	return page, nil
 }
 
-func (c *console) activity(ctx context.Context, here address) (*chart, error) {
-	const mostBars = 100
-	now := time.Now()
-	words := history.Words{Since: here.getOr("since", defaultPeriod)}
-	selection, err := words.Selection(now)
+func (c *console) activity(ctx context.Context, v *visit) (*chart, error) {
+	const mostBars = 24 // so that each can be hit with a finger
+	words := history.Words{Since: v.Here.getOr("since", defaultPeriod)}
+	selection, err := words.Selection(v.Now)
 	if err != nil {
 		return nil, err
 	}
 	var activity *history.Activity
-	err = c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) (err error) {
-		activity, err = f.Activity(ctx, selection.Since, now, mostBars)
+	err = c.queryFor(ctx, v, func(ctx context.Context, f history.Feed) (err error) {
+		activity, err = f.Activity(ctx, selection.Since, v.Now, mostBars)
 		return err
 	})
 	if err != nil {

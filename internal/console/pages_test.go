@@ -16,7 +16,7 @@ const ok = http.StatusOK
 
 func TestTheOverviewShowsEachSinkWhateverTheFeedDoes(t *testing.T) {
 	r := newRig(t)
-	r.expect("/ui/activity", ok, "Nothing has changed since")
+	r.expect("/ui/activity", ok, "The feed holds no change", "The feed begins on")
 	r.Iggy.CreateStream("shop")
 	r.lose()
 	r.expect("/ui/activity", ok, "Resource changes2", "Snapshots2", "Gaps1", "Iggy no longer held them")
@@ -37,7 +37,7 @@ func TestOptionsAreShownInTheirUnits(t *testing.T) {
 
 func TestTheTimelineIsFiltered(t *testing.T) {
 	r := newRig(t)
-	r.expect("/ui/timeline", ok, "Nothing has changed yet")
+	r.expect("/ui/timeline", ok, "Nothing to list", "its last sign of life")
 	ann := r.Iggy.CreateUser("ann")
 	shop := r.Iggy.As(ann).CreateStream("shop")
 	r.Iggy.As(ann).CreateTopic(shop, "orders", 2)
@@ -50,13 +50,13 @@ func TestTheTimelineIsFiltered(t *testing.T) {
 
 	r.expect("/ui/timeline", ok, `deleted stream "shop"`, "!along with")
 	r.expect("/ui/timeline?q=ORDERS+deleted", ok, `deleted topic "orders"`, "!created topic")
-	r.expect("/ui/timeline?actor=ann", ok, `"ann" created stream`, `!"iggy"`)
+	r.expect("/ui/timeline?user=ann", ok, `"ann" created stream`, "granted read_stream", "!errors")
 	r.expect("/ui/timeline?stream=sh*", ok, `created topic "orders"`, "granted read_stream", "!errors", "!created user")
 	r.expect("/ui/timeline?subject=streams/0", ok, `created topic "orders"`, "granted read_stream", "!errors")
 	r.expect("/ui/timeline?group=users", ok, "created user", "!created stream")
 	r.expect("/ui/timeline?since="+midway, ok, "granted", "!created stream")
 	r.expect("/ui/timeline?until="+midway, ok, "created stream", "!granted")
-	r.expect("/ui/timeline?q=zebra", ok, "No change matches")
+	r.expect("/ui/timeline?q=zebra", ok, "No change matches up to that sign")
 	r.expect("/ui/timeline?since=tuesday", http.StatusBadRequest, "duration back such as 2h")
 	if to := r.get("/ui/timeline?rest=subject%3Dusers%252F1&q=a&since=").header.Get("Location"); to != "timeline?q=a&subject=users%2F1" {
 		t.Errorf("a form leads to %q", to)

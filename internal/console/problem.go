@@ -55,7 +55,7 @@ func problemOnPage(err error, here address) *problem {
 			p.Text = refusal.Reason + ". Choose the nearest moment that is known"
 		}
 		for _, point := range refusal.Nearest {
-			to := here.without("op").with(momentKeys[here.page], history.FormatTime(point.Time))
+			to := here.without("op").withTime(refusedKey(here, refusal), point.Time)
 			p.Links = append(p.Links, link{Text: "Go to " + longTime(point.Time), To: to.String()})
 		}
 		return p
@@ -73,8 +73,16 @@ func problemOnPage(err error, here address) *problem {
 	return p
 }
 
-// momentKeys has, for each page that shows a moment, the query key that sets it.
-var momentKeys = map[string]string{"browse": "at", "timeline": "until"}
+// refusedKey returns the query key of the time that the feed cannot show.
+func refusedKey(here address, refusal *history.Refusal) string {
+	switch {
+	case here.page == "compare" && !refusal.OfEnd:
+		return "since"
+	case here.page == "timeline", here.Get("since") != "":
+		return "until"
+	}
+	return "at"
+}
 
 func (p *problem) writeHeader(w http.ResponseWriter) {
 	switch p.Code {
@@ -88,6 +96,7 @@ func (p *problem) writeHeader(w http.ResponseWriter) {
 
 func (p *problem) writeText(w http.ResponseWriter) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Del("Content-Disposition") // a browser shows it, where it would have saved the answer
 	p.writeHeader(w)
 	fmt.Fprintln(w, p.Text)
 }

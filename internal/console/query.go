@@ -22,6 +22,8 @@ const (
 	maxFolds   = 2
 	maxFollows = 1
 	maxPeeks   = 4
+	// maxWaiting is how many more of each kind may wait. The rest are refused at once.
+	maxWaiting = 32
 )
 
 var (
@@ -31,13 +33,27 @@ var (
 )
 
 // A pool bounds how many requests of one kind read the feed at once.
-type pool chan struct{}
+type pool struct {
+	// places holds a token for each request that reads or waits, and turns for each that reads.
+	places, turns chan struct{}
+}
 
-// enter waits for a turn, which leave ends.
-func (p pool) enter(ctx context.Context) error {
+func newPool(size int) *pool {
+	return &pool{places: make(chan struct{}, size+maxWaiting), turns: make(chan struct{}, size)}
+}
+
+// run waits for a turn, and calls read in it.
+func (p *pool) run(ctx context.Context, read func() error) error {
 	select {
-	case p <- struct{}{}:
-		return nil
+	case p.places <- struct{}{}:
+		defer func() { <-p.places }()
+	default:
+		return errBusy
+	}
+	select {
+	case p.turns <- struct{}{}:
+		defer func() { <-p.turns }()
+		return read()
 	case <-time.After(queueTime):
 		return errBusy
 	case <-ctx.Done():
@@ -45,23 +61,29 @@ func (p pool) enter(ctx context.Context) error {
 	}
 }
 
-func (p pool) leave() { <-p }
+type asker func(context.Context, history.Feed) error
 
 // query waits for a turn in the pool, and asks within the bounds.
-func (c *console) query(ctx context.Context, turns pool, ask func(context.Context, history.Feed) error) error {
+func (c *console) query(ctx context.Context, turns *pool, ask asker) error {
 	if c.cfg.Feed == nil {
 		return errNoFeed
 	}
-	if err := turns.enter(ctx); err != nil {
+	return turns.run(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, queryTime)
+		defer cancel()
+		err := ask(ctx, history.Feed{Reader: c.cfg.Feed, MaxItems: maxItems})
+		if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return errTooSlow
+		}
 		return err
-	}
-	defer turns.leave()
+	})
+}
 
-	ctx, cancel := context.WithTimeout(ctx, queryTime)
-	defer cancel()
-	err := ask(ctx, history.Feed{Reader: c.cfg.Feed, MaxItems: maxItems})
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return errTooSlow
-	}
-	return err
+// queryFor asks for a page: in the viewer's zone, and keeping the notes on what the answer covers.
+func (c *console) queryFor(ctx context.Context, v *visit, ask asker) error {
+	return c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) error {
+		f.Zone = v.zone()
+		f.Note = func(text string) { v.Notes = append(v.Notes, text) }
+		return ask(ctx, f)
+	})
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"iggybridge/connector"
 	"iggybridge/connector/iggy/iggytest"
@@ -19,9 +20,12 @@ import (
 	"iggybridge/internal/console"
 	"iggybridge/internal/test/feedtest"
 	"iggybridge/internal/test/memfeed"
+	"iggybridge/internal/test/testbed"
 )
 
-const viewToken = "let-me-look"
+const viewToken = "let-me-look-please"
+
+func TestMain(m *testing.M) { testbed.Main(m) }
 
 // A rig is a console inside the admin server, on the feed of a simulated Iggy.
 type rig struct {
@@ -31,6 +35,8 @@ type rig struct {
 	published int
 	url       string
 	token     atomic.Value
+	// zone is the viewer's.
+	zone string
 }
 
 type worker connector.Status
@@ -38,6 +44,7 @@ type worker connector.Status
 func (w worker) Status() connector.Status { return connector.Status(w) }
 
 func newRig(t *testing.T) *rig {
+	t.Parallel()
 	r := &rig{Bridge: feedtest.New(t, iggytest.Options{}), t: t, feed: new(memfeed.Feed)}
 	r.token.Store(viewToken)
 	r.Start()
@@ -52,7 +59,7 @@ func (r *rig) serve(feed connector.FeedReader) {
 		worker{Name: "nats", Role: connector.Standby, Holder: "two", Ready: true},
 		worker{Name: "alerts", Role: connector.Active, CompleteAt: time.Now().Add(-5 * time.Minute), Problem: "the webhook answered 500 <b>"},
 	}}
-	shown.Pages = console.Pages(console.Config{Feed: feed, Status: shown.Status, Token: token, Logger: quiet})
+	shown.Pages = console.Pages(console.Config{Cluster: "prod", Feed: feed, FeedSink: "nats", Status: shown.Status, Token: token, Logger: quiet})
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = admin.NewServer(shown)
 	server.Start()
@@ -113,7 +120,7 @@ func (r *rig) send(method, path, body string, headers ...string) answer {
 
 func (r *rig) get(path string) answer {
 	r.t.Helper()
-	return r.send(http.MethodGet, path, "", "Authorization", "Bearer "+viewToken)
+	return r.send(http.MethodGet, path, "", "Authorization", "Bearer "+viewToken, "Cookie", "iggybridge_zone="+r.zone)
 }
 
 // open is like get, but leaves the body to be read.
@@ -144,6 +151,9 @@ func (a answer) link(text string) string {
 func (r *rig) expect(path string, code int, phrases ...string) answer {
 	r.t.Helper()
 	a := r.get(path)
+	if a.code == http.StatusSeeOther {
+		a = r.get("/ui/" + a.header.Get("Location"))
+	}
 	if a.code != code {
 		r.t.Fatalf("%s is answered with %d, want %d:\n%s", path, a.code, code, a.text())
 	}

@@ -2,11 +2,8 @@ package console
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
-	"strconv"
 	"time"
 
 	"iggybridge/connector/iggy"
@@ -16,68 +13,84 @@ import (
 const (
 	// briefSize is the number of entries in the history on an entity's page.
 	briefSize = 8
-	// searchTimeLimit is how long a search goes on to older snapshots before it shows what it has.
-	searchTimeLimit = 3 * time.Second
+	// searchDepth is how many events a search goes back before it shows what it has.
+	searchDepth = 100_000
 )
 
 // A timelinePage shows entries, newest first. Beside its filters it takes the keys
 // "to", a bookmark of the newest entry, "open", an entry to open, and "brief".
 type timelinePage struct {
+	// Groups are the choices of the form, and Group the one that is made.
 	Groups []string
+	Group  string
+	User   string
 	// Rest is the part of the query that the form does not show.
 	Rest     string
 	Filtered bool
-	Entries  []entry
-	// Reasons say why the filters find no change, and what the feed cannot speak for.
-	Reasons []string
-	// Newest and Older are the addresses of other pages.
-	Newest, Older string
-	// News is the address that tells whether this page is outdated.
-	News string
-	// Searched is how far back a search has come, if it ran out of time.
+
+	Entries   []entry
+	HasChange bool
+	// Newest and Older are the addresses of other pages, and WithClients that of the same with every group.
+	Newest, Older, WithClients string
+	// Searched is how far back a search has come, if it stopped short.
 	Searched time.Time
+
+	// Follows means that new changes may belong on the page. It has those before the offset End.
+	Follows bool
+	End     int64
+
+	// CSV is the address of the command's answer. It is wider if the page has filters that the command lacks.
+	CSV        string
+	CSVIsWider bool
 }
 
-func (c *console) timeline(ctx context.Context, here address) (*timelinePage, error) {
+func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error) {
+	here := v.Here.with("user", v.Here.getOr("user", v.Here.Get("actor"))).without("actor")
 	filters := here.without("to", "open", "brief")
+	asked := here.words()
+	// Joins and leaves would bury the rest, so they show only when they are chosen.
+	words := history.Words{Since: asked.Since, Until: asked.Until, User: asked.User, Groups: here.getOr("group", "resource")}
 	page := &timelinePage{
 		Groups:   iggy.Known.Names(),
+		Group:    words.Groups,
+		User:     words.User,
 		Filtered: filters.encodedQuery() != "",
-		Rest:     address{}.with("subject", here.Get("subject")).encodedQuery(),
+		Rest:     address{}.with("subject", here.Get("subject")).with("cause", here.Get("cause")).encodedQuery(),
 	}
-	search, err := searchOf(here)
+	search, err := searchOf(here, words, v.Now)
 	if err != nil {
 		return page, err
 	}
+	words.Streams = asked.Stream
+	page.CSV = csvOf("log", words)
+	page.CSVIsWider = page.Rest != "" || here.Get("q") != ""
+	page.Follows = search.UpTo.IsZero() && (search.Until.IsZero() || search.Until.After(v.Now))
+
 	var found history.Page
-	err = c.query(ctx, c.folds, func(ctx context.Context, f history.Feed) (err error) {
+	err = c.queryFor(ctx, v, func(ctx context.Context, f history.Feed) (err error) {
 		found, err = f.Search(ctx, search)
-		hasChange := slices.ContainsFunc(found.Entries, func(e history.Entry) bool { return e.Change != nil })
-		isEmpty := err == nil && !hasChange && found.Older.IsZero()
-		if isEmpty && page.Filtered && here.Get("brief") == "" {
-			page.Reasons, err = f.WhyNothing(ctx, search.Selection, here.Get("actor"), here.Get("stream"))
-		}
 		return err
 	})
 	if err != nil {
 		return page, err
 	}
 
+	page.End = found.End
+	page.Searched = found.Searched
+	page.HasChange = slices.ContainsFunc(found.Entries, func(e history.Entry) bool { return e.Change != nil })
 	for _, e := range found.Entries {
-		shown := entryOf(e, filters)
+		shown := entryOf(e, filters, v.zone())
 		shown.Open = e.ID == here.Get("open")
 		page.Entries = append(page.Entries, shown)
 	}
 	if !found.Older.IsZero() {
 		page.Older = filters.with("to", formatBookmark(found.Older)).String()
-		if len(found.Entries) < search.Size {
-			page.Searched = found.Searched
-		}
 	}
-	if here.Get("to") != "" {
+	if !search.UpTo.IsZero() {
 		page.Newest = filters.String()
-	} else if search.Until.IsZero() {
-		page.News = newsAfter(found.End)
+	}
+	if page.Group == "resource" {
+		page.WithClients = filters.with("group", "all").String()
 	}
 	return page, nil
 }
@@ -88,13 +101,8 @@ func formatBookmark(b history.Bookmark) string {
 	return fmt.Sprintf(bookmarkFormat, b.Offset, b.Index)
 }
 
-func searchOf(here address) (history.Search, error) {
-	search := history.Search{
-		Keep:      filterOf(here).keeps,
-		Broad:     here.without("to", "open", "since").encodedQuery() == "",
-		Size:      pageSize,
-		TimeLimit: searchTimeLimit,
-	}
+func searchOf(here address, words history.Words, now time.Time) (search history.Search, err error) {
+	search = history.Search{Keep: filterOf(here).keeps, Stream: here.Get("stream"), Size: pageSize, Depth: searchDepth}
 	if here.Get("brief") != "" {
 		search.Size = briefSize
 	}
@@ -104,42 +112,6 @@ func searchOf(here address) (history.Search, error) {
 			return search, &history.WordError{Name: "the link", Problem: "is damaged: open the timeline anew"}
 		}
 	}
-	words := history.Words{Since: here.Get("since"), Until: here.Get("until"), Groups: here.Get("group")}
-	var err error
-	search.Selection, err = words.Selection(time.Now().UTC())
+	search.Selection, err = words.Selection(now)
 	return search, err
-}
-
-// news is the body of /ui/news.
-type news struct {
-	Changed bool `json:"changed"`
-	// Next is the address to ask next time.
-	Next string `json:"next"`
-}
-
-func newsAfter(offset int64) string { return fmt.Sprint("news?after=", offset) }
-
-// serveNews tells a live timeline whether to load again, at far less cost than loading.
-func (c *console) serveNews(w http.ResponseWriter, r *http.Request) {
-	if !c.admits(r) {
-		signInFirst.writeText(w)
-		return
-	}
-	after, err := strconv.ParseInt(r.URL.Query().Get("after"), 10, 64)
-	if err != nil || after < 0 {
-		problemOf(&history.WordError{Name: "after", Problem: "is not an offset"}).writeText(w)
-		return
-	}
-	var answer news
-	err = c.query(r.Context(), c.peeks, func(ctx context.Context, f history.Feed) error {
-		changed, next, err := f.ChangedSince(ctx, after)
-		answer = news{Changed: changed, Next: newsAfter(next)}
-		return err
-	})
-	if err != nil {
-		problemOf(err).writeText(w)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(answer) // it fails only if the client has gone
 }

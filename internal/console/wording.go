@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"iggybridge/internal/base/human"
 	"iggybridge/internal/history"
 )
 
@@ -22,7 +23,10 @@ var wording = template.FuncMap{
 	"op":        number[uint64],
 	"span":      span,
 	"longTime":  longTime,
-	"exactTime": history.FormatTime,
+	"shortTime": shortTime,
+	"exactTime": exactTime,
+	"join":      strings.Join,
+	"abilities": func() []string { return history.AbilityNames },
 }
 
 // visible spells out what a name could hide or forge with: line breaks, control
@@ -96,9 +100,24 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%.0f days", d.Hours()/24)
 }
 
+// longTime, shortTime and exactTime are in the time's own zone, and can be typed back.
 func longTime(t time.Time) string {
 	if t.IsZero() {
 		return "unknown"
 	}
-	return t.UTC().Format("2 Jan 2006, 15:04:05 UTC")
+	if _, offset := t.Zone(); offset == 0 {
+		return t.Format("2 Jan 2006, 15:04:05 UTC")
+	}
+	return t.Format("2 Jan 2006, 15:04:05 -07:00")
 }
+
+// shortTime leaves out the year and the offset, unless it would then be taken for another time.
+func shortTime(t time.Time) string {
+	short := t.Format("2 Jan 15:04:05")
+	if typed, err := human.ParseSpan(short, time.Now().In(t.Location())); err != nil || !typed.Holds(t) {
+		return longTime(t)
+	}
+	return short
+}
+
+func exactTime(t time.Time) string { return t.Format("2006-01-02T15:04:05.000000Z07:00") }

@@ -25,7 +25,7 @@ var rightsColumns = []string{"user_id", "username", "stream", "topic", "can", "v
 func (w accessWriter) cellsOf(r Rights) []string {
 	return []string{
 		numberCell(uint64(r.UserID)), textCell(r.Username), textCell(r.Stream), textCell(cmp.Or(r.Topic, w.topic)),
-		strings.Join(r.Can.names(), " "), strings.Join(r.Via, " "),
+		strings.Join(r.Can.Names(), " "), strings.Join(r.Via, " "),
 	}
 }
 
@@ -38,7 +38,7 @@ func (w accessWriter) textOf(r Rights) string {
 	if topic := cmp.Or(r.Topic, w.topic); topic != "" {
 		on = "topic " + strconv.Quote(topic) + " of " + on
 	}
-	return fmt.Sprintf("%q\t%s\t%s\t%s", r.Username, on, strings.Join(r.Can.names(), ", "), strings.Join(r.Via, ", "))
+	return fmt.Sprintf("%q\t%s\t%s\t%s", r.Username, on, strings.Join(r.Can.Names(), ", "), strings.Join(r.Via, ", "))
 }
 
 func (w accessWriter) writeRights(list []Rights) error {

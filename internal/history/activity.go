@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"iggybridge/connector/entity"
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy"
@@ -21,6 +20,10 @@ type Activity struct {
 	// Snapshots holds the whole ones.
 	Snapshots []Snapshot
 	Losses    []Loss
+	// Begins is where the feed's exact history begins, if that is in the period. Reached is its last sign of life.
+	Begins, Reached time.Time
+	// End is the offset at which the feed ended.
+	End int64
 }
 
 // A Bucket counts the records of one step.
@@ -37,9 +40,11 @@ type Snapshot struct {
 	Reason event.Reason
 }
 
-// A Loss is a time for which changes may be missing. To is zero until a snapshot has mended it.
+// A Loss is a time for which changes may be missing. From is zero if the feed holds
+// nothing earlier, and To until a snapshot has mended it.
 type Loss struct {
 	From, To time.Time
+	Groups   iggy.Groups
 	Summary  string
 }
 
@@ -47,7 +52,7 @@ type Loss struct {
 func (a *Activity) To() time.Time { return a.From.Add(time.Duration(len(a.Buckets)) * a.Step) }
 
 // Activity counts the records from since up to now, in about so many buckets or fewer.
-// It begins at the oldest snapshot if that is later than since.
+// It begins at the oldest snapshot if that is later than since. It notes what it covers, but for the losses.
 func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (*Activity, error) {
 	pinned, err := f.pin(ctx)
 	if err != nil {
@@ -60,24 +65,29 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 	if part.baseless != nil {
 		return nil, part.baseless
 	}
-	start := part.start
+	start, asked := part.start, part.window
 	startsInPeriod := start.Time.After(since) && start.Time.Before(now)
 	if part.fromFirstEvent && startsInPeriod {
 		since = start.Time
 	}
 
 	step := RoundStep(now.Sub(since) / time.Duration(buckets))
-	from := since.Truncate(step)
+	from := since.Truncate(step).In(f.zone())
 	length := max(now.Sub(from), 0)
+	if !part.fromFirstEvent { // the first bucket begins before since
+		part, err = pinned.periodOf(ctx, window{since: from})
+		if err != nil {
+			return nil, err
+		}
+	}
 	t := tally{
-		activity: &Activity{From: from, Step: step, Buckets: make([]Bucket, length/step+1)},
+		activity: &Activity{From: from, Step: step, Buckets: make([]Bucket, length/step+1), End: pinned.end},
 		replay:   f.replayAll(&part.reading),
 	}
-	part.from = start.Offset
 	if err := f.replay(ctx, &part.reading, t.replay, t.take); err != nil {
 		return nil, err
 	}
-	t.activity.addLosses(t.replay.cover.gaps(iggy.Known))
+	f.addCoverage(t.activity, &part, asked, t.replay.cover)
 	return t.activity, nil
 }
 
@@ -123,17 +133,27 @@ func (a *Activity) count(change *feed.Stored) {
 	}
 }
 
-func (a *Activity) addLosses(gaps []Gap) {
-	for _, gap := range gaps {
-		if gap.cause != lost || !gap.overlaps(window{since: a.From}) {
+func (f Feed) addCoverage(a *Activity, part *period, w window, cover *recorder) {
+	a.Reached = cover.reached.Time
+	var losses, others []Gap
+	for _, gap := range cover.gaps(iggy.Known) {
+		if !gap.overlaps(w) {
 			continue
 		}
-		loss := Loss{From: gap.From.Time, To: gap.To.Time, Summary: entity.NewGap(gap.reason, gap.Groups).Summary}
-		if loss.From.IsZero() {
-			loss.From = a.From
+		if gap.cause == beforeStart {
+			a.Begins = gap.To.Time
 		}
-		a.Losses = append(a.Losses, loss)
+		if gap.cause != notCarried {
+			losses = append(losses, gap)
+		}
+		if gap.cause != lost {
+			others = append(others, gap)
+		}
 	}
+	for _, e := range part.entriesOf(losses, f) {
+		a.Losses = append(a.Losses, Loss{From: e.During.From.Time, To: e.During.To.Time, Groups: e.During.Groups, Summary: e.Summary()})
+	}
+	f.noteWindow(w, others, cover)
 }
 
 // roundSteps are the lengths under a day that read well on an axis.

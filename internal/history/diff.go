@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"time"
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/iggy"
@@ -16,6 +17,19 @@ type diffQuestion struct {
 	from, to Moment
 }
 
+func readDiff(w Words, now time.Time) (diffQuestion, error) {
+	if w.Since == "" {
+		return diffQuestion{}, &WordError{"since", "is required: name the moment to compare with"}
+	}
+	since, until, err := w.bounds(now)
+	q := diffQuestion{
+		stream: w.Stream,
+		from:   Moment{Time: since.First, excludesTime: true, typed: since},
+		to:     momentAtEnd(until, now),
+	}
+	return q, err
+}
+
 func (q diffQuestion) groups() iggy.Groups {
 	if q.stream != "" {
 		return iggy.Resource & inStream
@@ -24,6 +38,14 @@ func (q diffQuestion) groups() iggy.Groups {
 }
 
 func (q diffQuestion) answer(ctx context.Context, f Feed, out io.Writer, format Format) error {
+	lines := newDiffWriter(out, format)
+	if err := q.list(ctx, f, lines.write); err != nil {
+		return err
+	}
+	return lines.finish()
+}
+
+func (q diffQuestion) list(ctx context.Context, f Feed, visit func(subject string, c *entity.Change) error) error {
 	c, err := q.compare(ctx, f)
 	if err != nil {
 		return err
@@ -35,11 +57,10 @@ func (q diffQuestion) answer(ctx context.Context, f Feed, out io.Writer, format 
 		f.note("This leaves out %s, which the feed does not carry at both moments.", groupList(missing))
 	}
 
-	lines := newDiffWriter(out, format)
 	differs := false
 	for difference := range c.differences() {
 		differs = true
-		if err := lines.write(difference.Subject, entity.Describe(difference, c.before.items, c.after.items)); err != nil {
+		if err := visit(difference.Subject, entity.Describe(difference, c.before.items, c.after.items)); err != nil {
 			return err
 		}
 	}
@@ -49,7 +70,7 @@ func (q diffQuestion) answer(ctx context.Context, f Feed, out io.Writer, format 
 	case !differs:
 		f.note("Nothing differs.")
 	}
-	return lines.finish()
+	return nil
 }
 
 // A comparison is two exact states.
@@ -67,6 +88,9 @@ func (q diffQuestion) compare(ctx context.Context, f Feed) (c comparison, err er
 		return c, err
 	}
 	c.after, err = f.stateAt(ctx, pinned, q.to, q.groups())
+	if refusal, refused := errors.AsType[*Refusal](err); refused {
+		refusal.OfEnd = true
+	}
 	if err != nil {
 		return c, err
 	}

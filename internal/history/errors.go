@@ -21,6 +21,8 @@ type Refusal struct { //nolint:errname // an answer rather than a fault
 	Reason string
 	// Nearest holds the closest points that the feed can show, if there are any.
 	Nearest []Point
+	// OfEnd means that it is about the later of two moments that are compared.
+	OfEnd bool
 }
 
 func (r *Refusal) Error() string {

@@ -16,7 +16,7 @@ type Selection struct {
 	Since, Until time.Time
 	Scope        entity.Scope
 	Where        *where.Filter
-	// User, if set, chooses what those who had this name did, and what was done to them. A [Search] ignores it.
+	// User, if set, chooses what those who had this name did, and what was done to them.
 	User string
 	// Brief gives one entry for a record and its cascades, with no items, and none for a handover.
 	Brief bool
@@ -152,6 +152,11 @@ func (f Feed) listStored(ctx context.Context, l *lister) error {
 	if err := f.replay(ctx, &l.period.reading, l.replay, l.take); err != nil {
 		return err
 	}
+	return l.finish()
+}
+
+// finish visits the entries that still wait, once all is read.
+func (l *lister) finish() error {
 	if l.period.baseless != nil && !l.sawChange {
 		return l.period.baseless
 	}

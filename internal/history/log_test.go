@@ -3,7 +3,6 @@ package history_test
 import (
 	"context"
 	"errors"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -134,7 +133,7 @@ func TestThePagesOfASearchAreTheLogBackwards(t *testing.T) {
 			want = append(want, e.ID)
 		}
 		search := history.Search{Selection: selection, Size: 97, Keep: func(*entity.Event) bool { return true }}
-		for more := true; more; search.TimeLimit = time.Hour - search.TimeLimit {
+		for more := true; more; search.Depth = 1_000_000 - search.Depth {
 			page, err := f.Search(t.Context(), search)
 			if err != nil {
 				t.Fatal(err)
@@ -167,19 +166,16 @@ func TestActivityCountsChangesAndMarksSnapshotsAndLosses(t *testing.T) {
 	}
 }
 
-func TestABroadSearchFindsWhatItsFirstLookMisses(t *testing.T) {
+func TestASearchFindsWhatItsFirstLookMisses(t *testing.T) {
 	t.Parallel()
 	b := running(t, iggytest.Options{})
 	b.Iggy.CreateStream("early")
 	b.Iggy.ChurnActivity(1000)
 	b.Iggy.CreateStream("late")
-	f := history.Feed{Reader: feedOf(b)}
-	for _, selection := range []history.Selection{{}, {Scope: entity.Scope{Streams: []string{"early", "late"}, Groups: iggy.Streams}}} {
-		search := history.Search{Selection: selection, Size: 1, Keep: func(*entity.Event) bool { return true }}
-		want, _ := f.Search(t.Context(), search)
-		search.Broad = true
-		if got, err := f.Search(t.Context(), search); err != nil || !reflect.DeepEqual(got, want) || got.Older == (history.Bookmark{}) {
-			t.Errorf("got %+v (%v), want %+v", got, err, want)
-		}
+	selection := history.Selection{Scope: entity.Scope{Groups: iggy.Streams}}
+	search := history.Search{Selection: selection, Size: 1, Keep: func(*entity.Event) bool { return true }}
+	page, err := history.Feed{Reader: feedOf(b)}.Search(t.Context(), search)
+	if err != nil || len(page.Entries) != 1 || page.Entries[0].Change.Names.Stream != "late" || page.Older.IsZero() {
+		t.Errorf("got %+v (%v)", page, err)
 	}
 }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"context"
 	"regexp"
 	"slices"
 
@@ -40,28 +39,6 @@ func (f Feed) noteNothing(s Selection, names *census, reach extent) {
 	default:
 		f.note("The feed holds no such change, but it cannot speak for all of that time.")
 	}
-}
-
-// WhyNothing returns the notes that [Feed.Log] would give if it found no change.
-// Actor and stream are further names that were looked for, or empty.
-func (f Feed) WhyNothing(ctx context.Context, s Selection, actor, stream string) (notes []string, err error) {
-	pinned, err := f.pin(ctx)
-	if err != nil {
-		return nil, err
-	}
-	names, cover, err := f.takeCensus(ctx, pinned, s.window())
-	if err != nil {
-		return nil, err
-	}
-	if actor != "" {
-		s.compared = append(slices.Clip(s.compared), lookup{group: iggy.Users, name: actor})
-	}
-	if stream != "" {
-		s.compared = append(slices.Clip(s.compared), streamLookup(stream))
-	}
-	f.Note = func(text string) { notes = append(notes, text) }
-	f.noteNothing(s, names, f.noteSelection(s, cover))
-	return notes, nil
 }
 
 // lookups lists the names on which a selection depends, but for that of its user.

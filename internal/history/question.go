@@ -73,17 +73,9 @@ func Show(w Words, now time.Time) (Answer, error) {
 
 // Diff answers what is different between two moments: in one stream, or on the whole server.
 func Diff(w Words, now time.Time) (Answer, error) {
-	if w.Since == "" {
-		return nil, &WordError{"since", "is required: name the moment to compare with"}
-	}
-	since, until, err := w.bounds(now)
+	q, err := readDiff(w, now)
 	if err != nil {
 		return nil, err
-	}
-	q := diffQuestion{
-		stream: w.Stream,
-		from:   Moment{Time: since.First, excludesTime: true, typed: since},
-		to:     momentAtEnd(until, now),
 	}
 	return q.answer, nil
 }

@@ -36,12 +36,13 @@ func (a Abilities) Has(name string) bool {
 	return i >= 0 && a&(1<<i) != 0
 }
 
-func (a Abilities) names() []string {
+// Names lists the abilities in the set.
+func (a Abilities) Names() []string {
 	return slices.DeleteFunc(slices.Clone(allAbilityNames), func(name string) bool { return !a.Has(name) })
 }
 
 // MarshalJSON writes the list of names.
-func (a Abilities) MarshalJSON() ([]byte, error) { return json.Marshal(a.names()) }
+func (a Abilities) MarshalJSON() ([]byte, error) { return json.Marshal(a.Names()) }
 
 // What a flag allows wherever it holds. Each wider flag implies the narrower ones.
 const (

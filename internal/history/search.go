@@ -2,13 +2,12 @@ package history
 
 import (
 	"context"
-	"iter"
+	"errors"
 	"math"
 	"slices"
 	"time"
 
 	"iggybridge/connector/entity"
-	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
 )
 
@@ -17,14 +16,14 @@ type Search struct {
 	Selection
 	// Keep chooses among the changes. Gaps are always kept.
 	Keep func(*entity.Event) bool
-	// Broad says that most changes are wanted, so that the last few are likely to fill the page.
-	Broad bool
+	// Stream is a name or a pattern that Keep looks for. If nothing is found, a note says whether a stream had it.
+	Stream string
 	// UpTo, if set, marks the newest entry that is wanted.
 	UpTo Bookmark
 	// Size is the number of entries on a full page.
 	Size int
-	// TimeLimit is how long the search goes on to older snapshots, before it leaves the page short.
-	TimeLimit time.Duration
+	// Depth is how many offsets the search goes back at least, before it leaves the page short.
+	Depth int64
 }
 
 // A Page holds entries, newest first.
@@ -32,172 +31,182 @@ type Page struct {
 	Entries []Entry
 	// Older, if set, is the [Search.UpTo] of the next page.
 	Older Bookmark
-	// Searched is the time of the oldest snapshot that the search came to.
+	// Searched is how far back the search came, if it left the page short.
 	Searched time.Time
-	// End is the offset for [Feed.ChangedSince].
+	// End is the offset at which the feed ended.
 	End int64
 }
 
-// Search goes back from snapshot to snapshot until it has a page.
+// Search returns one page, in at most two long reads. Like [Feed.Log], it notes what that covers.
 func (f Feed) Search(ctx context.Context, search Search) (Page, error) {
-	began := time.Now()
 	pinned, err := f.pin(ctx)
 	if err != nil {
 		return Page{}, err
 	}
-	part, err := pinned.periodFor(ctx, search.Selection)
-	if err != nil {
-		return Page{}, err
-	}
-	if part.baseless != nil {
-		return Page{}, part.baseless
-	}
-
-	s := searcher{feed: f, search: search, period: part, upTo: search.UpTo}
+	s := searcher{Search: search, feed: f, pinned: pinned, upTo: search.UpTo}
 	if s.upTo.IsZero() {
 		s.upTo = Bookmark{Offset: pinned.end}
 	}
-	page := Page{End: pinned.end}
-	for snapshot, err := range pinned.startsOf(ctx, part) {
-		if err != nil {
-			return Page{}, err
-		}
-		if snapshot.Offset < part.from {
-			break
-		}
-		if snapshot.Offset > min(part.horizon.base.Offset, s.upTo.Offset) {
-			continue // newer than all that is wanted
-		}
-		// Without progress, the next page would be this one again.
-		madeProgress := !page.Searched.IsZero() && s.upTo != search.UpTo
-		if madeProgress && time.Since(began) > search.TimeLimit {
-			page.Older = s.upTo
-			break
-		}
-
-		// One entry more than the page holds tells where the next page begins.
-		entries, err := s.stepBack(ctx, snapshot, search.Size+1-len(page.Entries))
-		if err != nil {
-			return Page{}, err
-		}
-		page.Entries = append(page.Entries, entries...)
-		page.Searched = snapshot.Time
-		if len(page.Entries) > search.Size {
-			page.Older = page.Entries[search.Size].Bookmark
-			page.Entries = page.Entries[:search.Size]
-			break
-		}
+	if s.Stream != "" {
+		s.compared = append(slices.Clip(s.compared), streamLookup(s.Stream))
 	}
-	return page, nil
+	s.whole, s.names, err = f.prepareList(ctx, pinned, s.Selection, nil)
+	if err != nil {
+		return Page{}, err
+	}
+	found, err := s.find(ctx)
+	if err != nil {
+		return Page{}, err
+	}
+
+	page := Page{Entries: found.entries, End: pinned.end}
+	switch {
+	case found.overflows:
+		page.Older = page.Entries[s.Size].Bookmark
+		page.Entries = page.Entries[:s.Size]
+	case !found.reachesStart:
+		// What a snapshot mended shows only in a fold from the one before, so the next page takes it in.
+		page.Older = Bookmark{Offset: found.snapshotEnd, Index: math.MaxInt32}
+		page.Searched = found.snapshot.Time.In(f.zone())
+	}
+	return page, s.notePage(ctx, page, found.cover)
 }
 
-// startsOf yields the snapshots, newest first, and then the feed's first event if that is earlier still.
-func (p pinnedFeed) startsOf(ctx context.Context, part period) iter.Seq2[feed.Snapshot, error] {
-	return func(yield func(feed.Snapshot, error) bool) {
-		for snapshot, err := range feed.All(ctx, p) {
-			if !yield(snapshot, err) {
-				return
-			}
-		}
-		if part.from < part.start.Offset {
-			yield(feed.Snapshot{Offset: part.from, Time: part.start.Time}, nil)
-		}
-	}
-}
-
-// A searcher is a search on its way back through the feed.
+// A searcher is a search under way.
 type searcher struct {
+	Search
 	feed   Feed
-	search Search
-	period period
-	// upTo marks the newest entry that has not been looked at.
+	pinned pinnedFeed
+	// upTo marks the newest entry that may be on the page.
 	upTo Bookmark
+	// whole would list all of the selection. It never reads: each look takes its period and its people.
+	whole *lister
+	// names is nil until a census is taken.
+	names *census
 }
 
-// tailPerEntry is how many offsets a broad search first looks at for each entry that it wants.
-// Before those it folds without making entries, so the timeline of a long feed opens up to three times as fast.
+// A look is what one read from a snapshot has found.
+type look struct {
+	// entries are the last, newest first. If they overflow the page, it is by one, where the next page begins.
+	entries   []Entry
+	overflows bool
+	// reachesStart means that nothing of the selection is older than the read.
+	reachesStart bool
+	snapshot     feed.Snapshot
+	snapshotEnd  int64
+	cover        *recorder
+}
+
+// tailPerEntry is how many offsets a first look makes entries of, for each one that it wants.
+// Before those it only folds, so the timeline of a long feed opens up to three times as fast.
 const tailPerEntry = 400
 
-// stepBack returns the last entries between a snapshot and upTo, newest first, and moves upTo back to that snapshot.
-func (s *searcher) stepBack(ctx context.Context, snapshot feed.Snapshot, wanted int) ([]Entry, error) {
-	var quietBefore int64
-	tailBegins := s.upTo.Offset - int64(tailPerEntry*wanted)
-	if s.search.Broad && tailBegins > snapshot.Offset {
-		quietBefore = tailBegins
-	}
-	entries, snapshotEnd, err := s.lastEntries(ctx, snapshot, quietBefore, wanted)
-	tailHadTooFew := quietBefore > 0 && len(entries) < wanted
-	if err == nil && tailHadTooFew {
-		entries, snapshotEnd, err = s.lastEntries(ctx, snapshot, 0, wanted)
-	}
+func (s *searcher) find(ctx context.Context) (look, error) {
+	newest := min(s.upTo.Offset, s.whole.period.horizon.base.Offset)
+	near, err := s.snapshotAt(ctx, newest)
 	if err != nil {
-		return nil, err
+		return look{}, err
+	}
+	// It is older than near, or else the next page could be this one again.
+	far, err := s.snapshotAt(ctx, near.Offset-1-s.Depth)
+	if err != nil {
+		return look{}, err
 	}
 
-	// What this snapshot mended shows only in a fold from the one before, so the next step must take it in.
-	throughSnapshot := Bookmark{Offset: snapshotEnd, Index: math.MaxInt32}
-	if s.upTo.after(throughSnapshot) {
-		s.upTo = throughSnapshot
+	tail := s.upTo.Offset - int64(tailPerEntry*s.Size)
+	hasReadToSpare := s.User == "" && len(s.lookups()) == 0 // a census takes the other
+	savesWork := max(near.Offset, tail) > far.Offset
+	if hasReadToSpare && savesWork {
+		first, err := s.lookFrom(ctx, near, tail)
+		if err != nil || first.overflows {
+			return first, err
+		}
 	}
-	return entries, nil
+	return s.lookFrom(ctx, far, 0)
 }
 
-// lastEntries folds from a snapshot to upTo, and returns the last entries from the offset
-// quietBefore on, newest first. It also returns the last offset of the snapshot that it read.
-func (s *searcher) lastEntries(ctx context.Context, snapshot feed.Snapshot, quietBefore int64, wanted int) (entries []Entry, snapshotEnd int64, err error) {
-	part := s.period
+// snapshotAt returns the last snapshot at or before an offset, or else the start of the period.
+func (s *searcher) snapshotAt(ctx context.Context, offset int64) (feed.Snapshot, error) {
+	start := feed.Snapshot{Offset: s.whole.period.from}
+	if offset <= start.Offset {
+		return start, nil
+	}
+	found, err := feed.AtOffset(ctx, s.pinned, offset)
+	if errors.Is(err, feed.ErrNone) || err == nil && found.Offset < start.Offset {
+		return start, nil
+	}
+	return found, err
+}
+
+// lookFrom folds from a snapshot to upTo, and keeps the last entries from the offset quietBefore on.
+func (s *searcher) lookFrom(ctx context.Context, snapshot feed.Snapshot, quietBefore int64) (look, error) {
+	part := s.whole.period
+	found := look{snapshot: snapshot, snapshotEnd: snapshot.Offset, reachesStart: snapshot.Offset == part.from}
 	part.from = snapshot.Offset
 	part.to = min(s.upTo.Offset+1, part.to)
-	l := s.feed.newLister(s.search.Selection, part, func(e Entry) error {
-		if !s.keeps(e) {
-			return nil
+	l := s.feed.newLister(s.Selection, part, func(e Entry) error {
+		if s.keeps(e) {
+			found.entries = append(found.entries, e)
+			found.entries = found.entries[max(len(found.entries)-s.Size-1, 0):]
 		}
-		if len(entries) == wanted {
-			entries = entries[1:]
-		}
-		entries = append(entries, e)
 		return nil
 	})
+	l.people = s.whole.people
 	l.quietBefore = quietBefore
+	l.tellsOfStart = s.whole.tellsOfStart && found.reachesStart && quietBefore <= part.from
 
-	snapshotEnd = snapshot.Offset
-	err = s.feed.replay(ctx, &l.period.reading, l.replay, func(e *feed.Stored) error {
+	err := s.feed.replay(ctx, &l.period.reading, l.replay, func(e *feed.Stored) error {
 		if !l.replay.fold.HasBase() {
-			snapshotEnd = e.Offset
+			found.snapshotEnd = e.Offset
 		}
 		return l.take(e)
 	})
-	if err == nil {
-		err = l.release()
+	if err != nil {
+		return look{}, err
 	}
-	slices.Reverse(entries)
-	return entries, snapshotEnd, err
+	if err := l.finish(); err != nil {
+		return look{}, err
+	}
+	slices.Reverse(found.entries)
+	found.overflows = len(found.entries) > s.Size
+	found.cover = l.replay.cover
+	return found, nil
 }
 
 func (s *searcher) keeps(e Entry) bool {
 	if e.Bookmark.after(s.upTo) {
 		return false
 	}
-	return e.Gap != nil || s.search.Keep(e.Event)
+	return e.Gap != nil || s.Keep(e.Event)
 }
 
-// ChangedSince reports whether more than heartbeats came at or after an offset.
-// If not, it returns the offset to ask about next time. It folds nothing.
-func (f Feed) ChangedSince(ctx context.Context, offset int64) (changed bool, next int64, err error) {
-	_, end, err := f.Reader.Offsets(ctx)
-	if err != nil {
-		return false, 0, err
+// notePage says what a page covers. Only the first knows where the feed ends, and only the last where it begins.
+func (s *searcher) notePage(ctx context.Context, page Page, cover *recorder) error {
+	isFirst, isLast := s.UpTo.IsZero(), page.Older.IsZero()
+	hasChange := slices.ContainsFunc(page.Entries, func(e Entry) bool { return e.Change != nil })
+	if isFirst && isLast && !hasChange {
+		return s.noteEmptyList(ctx, cover)
 	}
-	if end <= offset {
-		madeAnew := end < offset
-		return madeAnew, end, nil
-	}
-	err = f.scan(ctx, offset, end, func(e *feed.Stored) error {
-		if e.Kind() == event.KindHeartbeat {
-			return nil
-		}
-		changed = true
-		return errStopScan
+
+	gaps := slices.DeleteFunc(cover.gaps(s.Scope.Carried()), func(gap Gap) bool {
+		isAnEntry := gap.cause == lost
+		return isAnEntry || gap.cause == beforeStart && !isLast || !cover.touches(gap, s.window())
 	})
-	return changed, end, err
+	w := s.window()
+	if !isFirst && w.holds(cover.reached.Time) {
+		w.until = cover.reached.Time
+	}
+	s.feed.noteWindow(w, gaps, cover)
+	return nil
+}
+
+func (s *searcher) noteEmptyList(ctx context.Context, cover *recorder) (err error) {
+	if s.names == nil && len(s.lookups()) > 0 {
+		s.names, _, err = s.feed.takeCensus(ctx, s.pinned, s.window())
+		if err != nil {
+			return err
+		}
+	}
+	s.feed.noteNothing(s.Selection, s.names, s.feed.noteSelection(s.Selection, cover))
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 
+	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/console"
 )
@@ -30,15 +31,14 @@ func (b *bridge) serveAdmin() (*http.Server, error) {
 		Instance: v.Pipeline.Instance,
 		Source:   v.Pipeline.Source,
 		Latency:  &b.latency,
-		Token:    v.AdminToken.Read,
+		Token:    config.TokenOf(v.AdminToken),
 		Logger:   slog.Default(),
 	}
 	for _, worker := range b.workers {
 		shown.Workers = append(shown.Workers, worker)
 	}
 	if v.ViewToken.IsSet() {
-		feed, _ := b.setup.openFeed("") // without one, the console shows the sinks alone
-		shown.Pages = console.Pages(console.Config{Feed: feed, Status: shown.Status, Token: v.ViewToken.Read, Logger: slog.Default()})
+		shown.Pages = b.consolePages(shown.Status)
 		slog.Info("serving the console", "url", "http://"+listener.Addr().String()+"/ui/")
 	}
 	server := admin.NewServer(shown)
@@ -48,4 +48,17 @@ func (b *bridge) serveAdmin() (*http.Server, error) {
 		}
 	}()
 	return server, nil
+}
+
+func (b *bridge) consolePages(status func() admin.Status) map[string]http.Handler {
+	v := &b.setup.config
+	cfg := console.Config{Cluster: string(v.Cluster), Status: status, Token: config.TokenOf(v.ViewToken), Logger: slog.Default()}
+	for _, choice := range b.setup.sinks { // without a feed, the console shows the sinks alone
+		if feed, ok := b.setup.openFeed(choice.name); ok {
+			cfg.Feed = feed
+			cfg.FeedSink = choice.name
+			break
+		}
+	}
+	return console.Pages(cfg)
 }

@@ -1,101 +1,255 @@
-// Every page is whole without this script. It loads the slow parts after the
-// rest and keeps the live ones current, always with markup that the server made.
+// Every page is whole without this script. It says when the page is stale, loads the slow
+// parts after the rest and keeps the live ones current, always with markup that the server made.
 "use strict";
 
-const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+// All in milliseconds. A page shows that it is stale within pulseInterval + pulseTimeout.
+const pulseInterval = 1000;
+const pulseTimeout = 6000;
+const partTimeout = 45000;
+const longestRest = 5000;
+// mostEntries bounds a timeline that grows while it is being read.
+const mostEntries = 500;
 
-async function get(url) {
-  const answer = await fetch(url);
+const page = document.body.dataset;
+const title = document.title;
+const liveButton = document.getElementById("live");
+let paused = false;
+
+// shareZone tells the server in which zone to write and read times.
+function shareZone() {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const cookie = `iggybridge_zone=${zone}`;
+  const isShared = () => document.cookie.split("; ").includes(cookie);
+  if (isShared()) {
+    return;
+  }
+  document.cookie = `${cookie}; path=/; max-age=31536000; samesite=lax`;
+  if (isShared() && page.zone && page.zone !== zone) {
+    location.reload();
+  }
+}
+
+async function get(url, timeout) {
+  const answer = await fetch(url, { signal: AbortSignal.timeout(timeout) });
   if (answer.status === 401) {
     location.reload(); // the session has ended, so this shows the sign-in form
   }
   return answer;
 }
 
-async function elementOf(url, selector) {
-  const page = new DOMParser().parseFromString(await (await get(url)).text(), "text/html");
-  const element = page.querySelector(selector);
-  if (!element) {
-    throw new Error(`${url} has no ${selector}`);
-  }
-  return element;
-}
+// What a person is reading
 
-// repeat waits longer after a slow step, so that an open tab takes little of the bridge's time.
-async function repeat(milliseconds, step, report) {
-  for (let took = 0; ; ) {
-    await pause(Math.max(milliseconds, 10 * took));
-    const began = performance.now();
-    if (!document.hidden) {
-      await step().then(() => report(true), () => report(false));
-    }
-    took = performance.now() - began;
-  }
-}
+const isSelected = (node) => !getSelection().isCollapsed && getSelection().containsNode(node, true);
 
-async function load(slot) {
-  try {
-    slot.replaceChildren(await elementOf(slot.dataset.load, ".part"));
-  } catch {
-    const notice = slot.firstElementChild;
-    notice.classList.remove("loading");
-    notice.textContent = "The bridge did not answer. Reload the page to try again.";
-  }
-  slot.removeAttribute("aria-busy");
-}
-
-function refresh(section) {
-  const step = async () => section.replaceChildren(...(await elementOf(location.href, `#${section.id}`)).children);
-  repeat(3000, step, (answered) => {
-    if (!answered) {
-      const badge = section.querySelector("header .badge");
-      badge.className = "badge bad";
-      badge.textContent = "The bridge does not answer";
-    }
+// inUse returns the entry of a list that is focused, selected, open or scrolled to.
+function inUse(list) {
+  const entries = [...list.children];
+  const inView = entries.filter((entry) => {
+    const { top, bottom } = entry.getBoundingClientRect();
+    return bottom > 0 && top < innerHeight;
   });
+  const isRead = (entry) => entry.contains(document.activeElement) || isSelected(entry) || entry.querySelector("[open]");
+  const isScrolledTo = list.getBoundingClientRect().top < 0;
+  return inView.find(isRead) ?? (isScrolledTo ? inView[0] : undefined) ?? entries.find(isRead);
 }
 
-// merge puts new entries on top, and leaves the others as they are: open, focused and in view.
-function merge(changes, fresh) {
-  const longest = 500;
-  const list = changes.querySelector(".entries");
-  const entries = [...fresh.querySelectorAll(".entries > li")];
-  const known = entries.findIndex((entry) => entry.dataset.id === list?.firstElementChild.dataset.id);
-  if (known < 0 || list.children.length > longest) {
-    changes.replaceChildren(...fresh.children);
+// Bringing markup up to date
+
+const keyOf = (node) => node.dataset?.key;
+
+// patch makes a node like a fresh one, but keeps all that it can, and so what is open, focused or selected.
+// Selected text waits. What must never be out of date has its value for a key, and so is replaced.
+function patch(node, fresh) {
+  if (node.nodeType === Node.TEXT_NODE) {
+    if (node.data !== fresh.data && isSelected(node)) {
+      node.parentElement.closest(".part").dataset.heldBack = "";
+    } else if (node.data !== fresh.data) {
+      node.data = fresh.data;
+    }
     return;
   }
-  const added = entries.slice(0, known);
-  added.forEach((entry) => entry.classList.add("new"));
-  list.prepend(...added);
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) {
+      continue;
+    }
+    if (value === null) {
+      node.removeAttribute(name);
+    } else {
+      node.setAttribute(name, value);
+    }
+  }
+  patchChildren(node, fresh);
 }
 
-function follow(changes, toggle) {
-  let live = true;
-  const show = (answered) => {
-    toggle.setAttribute("aria-pressed", live && answered);
-    toggle.textContent = !live ? "Paused" : answered ? "Live" : "Reconnecting";
-  };
-  toggle.hidden = false;
-  toggle.addEventListener("click", () => {
-    live = !live;
-    show(true);
+function patchChildren(node, fresh) {
+  const spare = [...node.childNodes];
+  const wanted = [...fresh.childNodes].map((freshChild) => {
+    const index = spare.findIndex((child) => child.nodeName === freshChild.nodeName && keyOf(child) === keyOf(freshChild));
+    if (index < 0) {
+      return freshChild;
+    }
+    const [child] = spare.splice(index, 1);
+    patch(child, freshChild);
+    return child;
   });
-  const step = async () => {
-    if (!live) {
-      return;
+  spare.forEach((child) => child.remove());
+  wanted.forEach((child, i) => {
+    if (node.childNodes[i] !== child) {
+      node.insertBefore(child, node.childNodes[i] ?? null);
     }
-    const news = await (await get(changes.dataset.news)).json();
-    if (news.changed) {
-      const fresh = await elementOf(location.href, "[data-news]");
-      merge(changes, fresh);
-      news.next = fresh.dataset.news;
-    }
-    changes.dataset.news = news.next;
-  };
-  repeat(1000, step, show);
+  });
 }
 
-document.querySelectorAll("[data-news]").forEach((changes) => follow(changes, document.getElementById("live")));
-document.querySelectorAll("[data-refresh]").forEach(refresh);
-document.querySelectorAll("[data-load]").forEach(load);
+// carryOver copies to a fresh timeline the older entries of the one that is being read, and the way on from those.
+function carryOver(list, freshList) {
+  const fresh = freshList.parentElement;
+  const entries = [...list.children];
+  const overlap = entries.findIndex((entry) => keyOf(entry) && keyOf(entry) === keyOf(freshList.lastElementChild ?? {}));
+  const between = fresh.querySelector("template")?.content.firstElementChild;
+  if (overlap < 0 && between) {
+    between.dataset.key = `after ${keyOf(freshList.lastElementChild ?? {})}`;
+    freshList.append(between);
+  }
+  const listed = new Set([...freshList.children].map(keyOf));
+  const older = entries.slice(overlap + 1).filter((entry) => !listed.has(keyOf(entry)));
+  if (older.length > 0) {
+    freshList.append(...older.map((entry) => entry.cloneNode(true)));
+    fresh.querySelector("nav.pager")?.remove();
+    fresh.append(list.parentElement.querySelector("nav.pager")?.cloneNode(true) ?? "");
+  }
+}
+
+function update(slot, fresh) {
+  const part = slot.querySelector(".part");
+  if (!part) {
+    slot.replaceChildren(fresh);
+    return;
+  }
+  const list = part.querySelector("[data-grows]");
+  const freshList = fresh.querySelector("[data-grows]");
+  const anchor = list && freshList && inUse(list);
+  if (anchor && list.children.length >= mostEntries) {
+    paused = true;
+    return;
+  }
+  if (anchor) {
+    carryOver(list, freshList);
+  }
+  const top = anchor?.getBoundingClientRect().top;
+  patch(part, fresh);
+  if (anchor) {
+    // A short page must first grow, or it could not be scrolled that far.
+    const target = scrollY + anchor.getBoundingClientRect().top - top;
+    document.body.style.minHeight = `${target + innerHeight}px`;
+    scrollTo(scrollX, target);
+  }
+}
+
+// A Slot is an element that holds the "part" of the page at its data-load.
+// With data-follow it loads that again: as the "clock" goes, or as the "feed" grows.
+class Slot {
+  loading = false;
+  failed = false;
+  restsUntil = 0;
+  // end is where the feed ended, as of the last answer.
+  end;
+
+  constructor(element) {
+    this.element = element;
+    this.end = element.querySelector(".part")?.dataset.end;
+  }
+
+  isDue(pulse) {
+    const { follow } = this.element.dataset;
+    const feedHasMoved = pulse.end !== null && String(pulse.end) !== this.end;
+    const selectionIsOver = this.element.querySelector("[data-held-back]") && getSelection().isCollapsed;
+    const isOutdated = follow === "clock" || selectionIsOver || (feedHasMoved && (follow === "feed" || this.failed));
+    return isOutdated && !this.loading && !paused && !document.hidden && performance.now() >= this.restsUntil;
+  }
+
+  async load(pulse) {
+    const began = performance.now();
+    this.loading = true;
+    try {
+      const answer = await get(this.element.dataset.load, partTimeout);
+      const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").querySelector(".part");
+      this.failed = !fresh || answer.status >= 429;
+      if (!this.failed) {
+        this.end = fresh.dataset.end ?? String(pulse?.end);
+      }
+      // What was known stays in view through an outage. Its notes say up to when.
+      const holdsAnswer = this.element.querySelector(".part[data-end]");
+      if (fresh && !(this.failed && holdsAnswer)) {
+        update(this.element, fresh);
+        this.element.removeAttribute("aria-busy");
+      }
+    } catch {
+      this.failed = true;
+    }
+    this.loading = false;
+    // The rest after a slow answer keeps an open tab from taking much of the bridge's time.
+    const took = performance.now() - began;
+    this.restsUntil = performance.now() + Math.min(2 * took, longestRest);
+  }
+}
+
+// Saying what is known
+
+const slots = [...document.querySelectorAll("[data-load]")].map((element) => new Slot(element));
+
+function setText(element, text) {
+  if (element.textContent !== text) {
+    element.textContent = text; // a live region reads out each change
+  }
+}
+
+function show(state, warning) {
+  const marks = { live: "", behind: "Behind · ", stale: `Stale since ${page.now} · ` };
+  page.state = state;
+  document.title = marks[state] + title;
+  setText(document.getElementById("warning"), warning);
+  showLiveButton();
+}
+
+function showLiveButton() {
+  if (liveButton) {
+    const labels = { live: paused ? "Paused" : "Live", behind: paused ? "Paused" : "Behind", stale: "Stale" };
+    liveButton.hidden = false;
+    liveButton.classList.toggle("on", page.state === "live" && !paused);
+    setText(liveButton, labels[page.state]);
+  }
+}
+
+async function takePulse() {
+  let pulse;
+  try {
+    pulse = await (await get("pulse", pulseTimeout)).json();
+  } catch {
+    show("stale", `This page is stale: the bridge has not answered since ${page.now}.`);
+    return;
+  }
+  page.now = pulse.now;
+  const isOutdated = slots.some((slot) => slot.failed && slot.element.dataset.follow);
+  const warning = pulse.warning || (isOutdated ? "A part of this page could not be brought up to date, and will be tried again." : "");
+  show(warning ? "behind" : "live", warning);
+  slots.filter((slot) => slot.isDue(pulse)).forEach((slot) => slot.load(pulse));
+}
+
+async function watch() {
+  show(page.state, document.getElementById("warning").textContent);
+  liveButton?.addEventListener("click", () => {
+    paused = !paused;
+    showLiveButton();
+  });
+  slots.filter((slot) => slot.element.hasAttribute("aria-busy")).forEach((slot) => slot.load());
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, pulseInterval));
+    await takePulse();
+  }
+}
+
+shareZone();
+if (page.state) {
+  watch();
+}

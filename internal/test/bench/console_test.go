@@ -17,7 +17,7 @@ import (
 // console times delivery and a probe, alone and while more questions are asked than the bridge will answer at once.
 func (r rig) console(t *testing.T, results *table) {
 	const (
-		token    = "look"
+		token    = "let-me-look-please"
 		askers   = 6
 		alone    = "alone"
 		asked    = "questioned"

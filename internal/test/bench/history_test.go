@@ -77,7 +77,7 @@ func (r rig) history(t *testing.T, results *table) {
 
 // writeSnapshots has a bridge write the feed, and returns the moment of the last change after each snapshot.
 func (r rig) writeSnapshots(t *testing.T, sim *iggytest.Server, destination string) (moments []moment) {
-	const token = "rebuild"
+	const token = "rebuild-it-please"
 	change := steadyChanges(sim)
 	p := testbed.StartReady(t, r.env(destination).With(testbed.Env{
 		"BRIDGE_IGGY_URL":    sim.URLs()[0],

@@ -242,9 +242,9 @@ func (r rig) manyRoutes(t *testing.T, results *table) {
 	for i := range routes {
 		s.addRoute(t, fmt.Sprint("team", i), testbed.Env{"STREAMS": fmt.Sprintf("stream-%d,stream-%d", i, i+routes)})
 	}
-	s.env["BRIDGE_ADMIN_TOKEN"] = "rebuild"
+	s.env["BRIDGE_ADMIN_TOKEN"] = "rebuild-it-please"
 	p := s.start(t)
-	if code, body := p.Post("/rebuild", "rebuild"); code != http.StatusAccepted {
+	if code, body := p.Post("/rebuild", "rebuild-it-please"); code != http.StatusAccepted {
 		t.Fatal(body)
 	}
 	testbed.Eventually(t, "the second snapshot", func() bool {

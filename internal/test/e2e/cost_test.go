@@ -116,6 +116,14 @@ func TestAQuestionOnManySnapshotsMakesAtMostTwoConsumers(t *testing.T) {
 			t.Errorf("%s made %d consumers, want at most %d", question.args, made, question.most)
 		}
 	}
+	for _, page := range []string{"timeline", "timeline?q=early", "timeline?user=iggy&q=early", "timeline?stream=none", "browse?q=early"} {
+		if code, body := s.running.GetAs("/ui/"+page, viewToken); code != http.StatusOK {
+			t.Errorf("%s is answered with %d: %s", page, code, body)
+		}
+		if made := len(consumers()); made > 2 {
+			t.Errorf("%s made %d consumers, want at most 2", page, made)
+		}
+	}
 	s.awaitNoConsumers()
 }
 

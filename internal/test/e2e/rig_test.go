@@ -45,7 +45,7 @@ func parallelTests() string {
 	return "8"
 }
 
-const adminToken = "rebuild-please"
+const adminToken = "rebuild-it-please"
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -14,7 +14,7 @@ import (
 
 const (
 	exitOfBadSetting = 2
-	viewToken        = "look-please"
+	viewToken        = "let-me-look-please"
 )
 
 // A routeMistake is some settings of the route x, and what their refusal must say.

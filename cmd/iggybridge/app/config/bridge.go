@@ -46,7 +46,7 @@ type Bridge struct {
 
 	Admin
 	Operator
-	ViewToken settings.Secret `split_words:"true" desc:"The token for the read-only console at /ui/ and for /api/, which do not exist without one."`
+	ViewToken settings.Secret `split_words:"true" desc:"The token for the read-only console at /ui/ and for /api/, which do not exist without one. It has at least 16 characters."`
 	LogLevel  slog.Level      `split_words:"true" default:"info" oneof:"debug,info,warn,error" desc:"One of debug, info, warn and error."`
 	LogFormat string          `split_words:"true" oneof:"text,json" desc:"Either text or json. By default text on a terminal, otherwise json."`
 
@@ -61,7 +61,7 @@ type Admin struct {
 
 // Operator is what a command needs in order to make a running bridge act.
 type Operator struct {
-	AdminToken settings.Secret `split_words:"true" desc:"The bearer token for POST /rebuild and POST /skip, which are refused without one."`
+	AdminToken settings.Secret `split_words:"true" desc:"The bearer token for POST /rebuild and POST /skip, which are refused without one. It has at least 16 characters."`
 }
 
 // Resolve implements [settings.Resolver].
@@ -84,6 +84,8 @@ func (v *Bridge) Resolve(r *settings.Reader) {
 		Instance:               cmp.Or(v.Instance, host),
 	}
 	v.checkTimeWindow(r)
+	checkToken(r, &v.AdminToken)
+	checkToken(r, &v.ViewToken)
 }
 
 func (v *Bridge) checkTimeWindow(r *settings.Reader) {

@@ -143,7 +143,7 @@ var tuned = vars{
 	"KAFKA_SASL_MECHANISM": "scram-sha-256", "KAFKA_SASL_USERNAME": "kay", "KAFKA_SASL_PASSWORD": "sesame", "KAFKA_TLS_ENABLED": "true",
 	"RETENTION": "336h", "START": "earliest", "SINCE": "2025-10-13T00:00:00Z", "UNTIL": "2025-10-14T10:30:00Z", "GROUPS": "consumer_groups,users",
 	"UNKNOWN_RECORDS": "stop", "ON_RESET": "stop", "POLL_INTERVAL": "1500ms", "HEARTBEAT_INTERVAL": "0", "REBUILD_INTERVAL": "36h", "SOURCE": "/Prod",
-	"CHECKPOINT": "file", "STATE_DIR": "/my state", "LEASE": "5m", "INSTANCE": "One", "HTTP_ADDR": "localhost:9", "ADMIN_TOKEN": "admin",
+	"CHECKPOINT": "file", "STATE_DIR": "/my state", "LEASE": "5m", "INSTANCE": "One", "HTTP_ADDR": "localhost:9", "ADMIN_TOKEN": "a-long-admin-token",
 	"LOG_LEVEL": "warn", "LOG_FORMAT": "text", "CLUSTER": "staging", "BUFFER": "1GB",
 }
 

@@ -1,0 +1,163 @@
+package console_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/internal/test/testbed"
+)
+
+// A site is the built bridge between a simulated Iggy and NATS, with a route to a webhook.
+type site struct {
+	iggy        *iggytest.Server
+	nats        *testbed.NATSServer
+	env         testbed.Env
+	bridge      *testbed.Process
+	hookRefuses atomic.Bool
+}
+
+func newSite(t *testing.T) *site {
+	s := &site{nats: testbed.NATS(t)}
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if s.hookRefuses.Load() {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	t.Cleanup(hook.Close)
+	s.iggy, s.env = testbed.Iggy(t, iggytest.Options{})
+	s.env = s.env.With(testbed.Env{
+		"BRIDGE_CLUSTER": "prod", "BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": "3s", "BRIDGE_VIEW_TOKEN": viewToken,
+		"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": s.nats.URL(), "BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": hook.URL,
+	})
+	s.bridge = testbed.StartReady(t, s.env)
+	return s
+}
+
+func (b tab) open(address string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(address))
+}
+
+func (b tab) signIn(address string) {
+	b.t.Helper()
+	b.open(address)
+	b.await(`document.activeElement.name == "token"`)
+	b.do(chromedp.KeyEvent(viewToken + kb.Enter))
+	b.awaitText("Sign out")
+}
+
+const (
+	warning = `document.querySelector("#warning[role=alert]").innerText`
+	rows    = `document.getElementById("sinks").innerText`
+	button  = `document.getElementById("live").innerText`
+	isCalm  = warning + ` == "" && !/Stale|Behind/.test(document.title)`
+	isStale = `/has not answered since \d/.test(` + warning + `) && /^Stale since .* prod /.test(document.title)`
+)
+
+func TestInChromiumEachIncidentShows(t *testing.T) {
+	b := newTab(t)
+	t.Parallel()
+	s := newSite(t)
+	ui := "http://" + s.bridge.Addr() + "/ui/"
+	s.iggy.CreateStream("shop")
+	b.emulate("light", 1280)
+	b.signIn(ui)
+
+	b.step("the bridge is stopped and continued", func(b tab) {
+		b.awaitText("The feed begins on")
+		s.bridge.Pause()
+		b.await(isStale + ` && /Stale/.test(` + rows + `) && !/Ready/.test(` + rows + `)`)
+		b.keepScreenshot("stale")
+		s.bridge.Resume()
+		b.await(isCalm + ` && !/Stale|Not ready/.test(` + rows + `)`)
+	})
+
+	b.step("history is lost while the overview is open", func(b tab) {
+		b.awaitText("Gaps\n0")
+		node := s.iggy.Node(0)
+		node.SetDown(true)
+		s.iggy.CreateStream("unseen")
+		node.SetCapacity(1, 1)
+		s.iggy.CreateStream("seen")
+		node.SetCapacity(1000, 1000)
+		node.SetDown(false)
+		b.awaitText("Gaps\n1")
+		b.awaitText("See what differs")
+	})
+
+	b.step("a webhook refuses", func(b tab) {
+		s.hookRefuses.Store(true)
+		s.iggy.CreateStream("refused")
+		b.await(`/alerts.*503/s.test(` + rows + `)`)
+		b.keepScreenshot("webhook")
+		s.hookRefuses.Store(false)
+		b.await(`!/503/.test(` + rows + `)`)
+	})
+
+	b.step("Iggy is away", func(b tab) {
+		b.open(ui + "timeline?q=meanwhile")
+		b.await(button + ` == "Live"`)
+		s.iggy.Node(0).SetDown(true)
+		s.iggy.CreateStream("meanwhile")
+		b.await(button + ` == "Behind" && /may lack the changes after \d/.test(` + warning + `) && document.title.startsWith("Behind")`)
+		b.awaitText("its last sign of life")
+		b.keepScreenshot("behind")
+		s.iggy.Node(0).SetDown(false)
+		b.awaitText(`created stream "meanwhile"`)
+		b.await(isCalm + " && " + button + ` == "Live"`)
+	})
+
+	b.step("the broker is killed", func(b tab) {
+		s.nats.Kill(0)
+		b.await(button + ` == "Behind" && /cannot be read from the broker/.test(` + warning + `)`)
+		b.awaitText(`created stream "meanwhile"`)
+		s.iggy.CreateStream("meanwhile too")
+		s.nats.Start(0)
+		b.awaitText(`created stream "meanwhile too"`)
+		b.await(isCalm)
+	})
+}
+
+func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
+	b := newTab(t)
+	t.Parallel()
+	s := newSite(t)
+	standby := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_INSTANCE": "second"}))
+	proxy := httptest.NewServer(http.StripPrefix("/tools/iggy", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: standby.Addr()})))
+	t.Cleanup(proxy.Close)
+	staging := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_CLUSTER": "staging", "BRIDGE_VIEW_TOKEN": viewToken + "-too"}))
+	prodUI, stagingUI := proxy.URL+"/tools/iggy/ui", "http://"+staging.Addr()+"/"
+
+	b.step("two consoles on one host keep their sessions", func(b tab) {
+		b.signIn(prodUI)
+		b.open(stagingUI)
+		b.await(`document.activeElement.name == "token" && document.title.includes("staging")`)
+		b.do(chromedp.KeyEvent(viewToken + "-too" + kb.Enter))
+		b.awaitText("Sign out")
+		b.open(prodUI + "/no/such/page")
+		b.tabTo("a")
+		b.do(chromedp.KeyEvent(kb.Enter))
+		b.awaitText("standby for first")
+		b.await(`location.pathname == "/tools/iggy/ui/" && document.title.includes("Overview · prod")`)
+	})
+
+	b.step("the holder dies", func(b tab) {
+		s.bridge.Kill()
+		s.iggy.CreateStream("afterwards")
+		b.await(`/active/.test(` + rows + `) && !/standby|Not ready/.test(` + rows + `) && ` + isCalm)
+		b.awaitText("Resource changes\n1")
+	})
+
+	b.step("the standby dies too", func(b tab) {
+		standby.Kill()
+		b.await(isStale)
+	})
+}
