@@ -26,7 +26,7 @@ type Activity struct {
 	End int64
 }
 
-// A Bucket counts the records of one step.
+// A Bucket counts the records of one step, but for handovers, which a list of changes leaves out too.
 type Bucket struct {
 	// Clients counts those of sessions and members.
 	Clients int
@@ -125,7 +125,10 @@ func (a *Activity) count(change *feed.Stored) {
 	index := int(change.Time.Sub(a.From) / a.Step)
 	index = min(index, len(a.Buckets)-1) // Iggy's clock may be ahead
 	groupAndKind := strings.TrimPrefix(change.Type, event.TypePrefix+"change.")
-	group, _, _ := strings.Cut(groupAndKind, ".")
+	group, kind, _ := strings.Cut(groupAndKind, ".")
+	if kind == "consumer_group_partition_handed_over" {
+		return
+	}
 	if iggy.Activity.Has(iggy.GroupNamed(group)) {
 		a.Buckets[index].Clients++
 	} else {
