@@ -218,6 +218,7 @@ func (s *showcase) newAdminServer(alerts *alertRoute, viewToken string) *http.Se
 	}
 	shown.Pages = console.Pages(console.Config{
 		Feed:     s.broker.events,
+		Cluster:  "demo",
 		FeedSink: s.bridge.pipeline.Status().Name,
 		Status:   shown.Status,
 		Token:    func() (string, error) { return viewToken, nil },

@@ -1,8 +1,10 @@
 // Package console serves the feed's history over HTTP, read-only: as pages under
 // /ui/, and as lines of JSON under /api/. All that a page needs is in the binary.
 //
-// A page is a function from its address to its content, and a template of the
-// same name under templates/. [Pages] lists them all.
+// A page is a function from a visit to its content, and a template of the same
+// name under templates/. [Pages] lists them all. What the feed can speak for is
+// decided and worded by package history. Whether an open page is still current
+// it learns from the pulse.
 package console
 
 import (

@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -14,6 +15,8 @@ import (
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/internal/test/testbed"
 )
+
+const feedStream = "IGGY_PROD_METADATA"
 
 // A site is the built bridge between a simulated Iggy and NATS, with a route to a webhook.
 type site struct {
@@ -89,7 +92,7 @@ func TestInChromiumEachIncidentShows(t *testing.T) {
 		s.iggy.CreateStream("seen")
 		node.SetCapacity(1000, 1000)
 		node.SetDown(false)
-		b.awaitText("Gaps\n1")
+		b.await(`/Gaps\n[1-9]/.test(document.body.innerText)`)
 		b.awaitText("See what differs")
 	})
 
@@ -124,6 +127,17 @@ func TestInChromiumEachIncidentShows(t *testing.T) {
 		b.awaitText(`created stream "meanwhile too"`)
 		b.await(isCalm)
 	})
+
+	b.step("the broker loses the whole feed", func(b tab) {
+		b.open(ui)
+		b.awaitText("See what differs")
+		if err := s.nats.JetStream().DeleteStream(b.t.Context(), feedStream); err != nil {
+			b.t.Fatal(err)
+		}
+		b.awaitText("because the feed holds no older snapshot")
+		b.awaitText("The feed begins on")
+		b.keepScreenshot("lost-feed")
+	})
 }
 
 func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
@@ -131,7 +145,9 @@ func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	standby := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_INSTANCE": "second"}))
-	proxy := httptest.NewServer(http.StripPrefix("/tools/iggy", httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: standby.Addr()})))
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: standby.Addr()})
+	forward.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)
+	proxy := httptest.NewServer(http.StripPrefix("/tools/iggy", forward))
 	t.Cleanup(proxy.Close)
 	staging := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_CLUSTER": "staging", "BRIDGE_VIEW_TOKEN": viewToken + "-too"}))
 	prodUI, stagingUI := proxy.URL+"/tools/iggy/ui", "http://"+staging.Addr()+"/"

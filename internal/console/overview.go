@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"time"
 
 	"iggybridge/internal/history"
 )
@@ -29,7 +30,7 @@ func overview(_ context.Context, v *visit) (overviewPage, error) {
 func (c *console) activity(ctx context.Context, v *visit) (*chart, error) {
 	const mostBars = 24 // so that each can be hit with a finger
 	words := history.Words{Since: v.Here.getOr("since", defaultPeriod)}
-	selection, err := words.Selection(v.Now)
+	selection, err := words.Selection(v.Now.Truncate(time.Second))
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,8 @@ type pulse struct {
 	Now string `json:"now"`
 	// Warning says why the feed may lack the latest changes. It is empty while all is well.
 	Warning string `json:"warning"`
+	// Cause is the problem of the feed's sink. Its wording varies too much to be read out with the warning.
+	Cause string `json:"cause"`
 	// End is the offset at which the feed ends, if that is known. It tells a page when to load again.
 	End *int64 `json:"end"`
 }
@@ -39,9 +41,7 @@ func (c *console) pulseOf(status admin.Status, now time.Time) pulse {
 		if !sink.CompleteAt.IsZero() {
 			p.Warning = "The feed may lack the changes after " + longTime(sink.CompleteAt.In(now.Location())) + "."
 		}
-		if sink.Problem != "" {
-			p.Warning += " " + sentence(sink.Problem) + "."
-		}
+		p.Cause = sentence(sink.Problem)
 	}
 	return p
 }

@@ -114,7 +114,7 @@ func (b tab) step(name string, run func(b tab)) {
 // tabTo presses Tab until the focus is on an element that a selector matches.
 func (b tab) tabTo(selector string) {
 	b.t.Helper()
-	for range 20 {
+	for range 25 {
 		if b.do(chromedp.KeyEvent(kb.Tab)); b.value(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
 			return
 		}

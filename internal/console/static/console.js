@@ -6,7 +6,7 @@
 const pulseInterval = 1000;
 const pulseTimeout = 6000;
 const partTimeout = 45000;
-const longestRest = 5000;
+const longestRest = 30000;
 // mostEntries bounds a timeline that grows while it is being read.
 const mostEntries = 500;
 
@@ -151,6 +151,7 @@ function update(slot, fresh) {
 class Slot {
   loading = false;
   failed = false;
+  lastTook = 0;
   restsUntil = 0;
   // end is where the feed ended, as of the last answer.
   end;
@@ -166,6 +167,12 @@ class Slot {
     const selectionIsOver = this.element.querySelector("[data-held-back]") && getSelection().isCollapsed;
     const isOutdated = follow === "clock" || selectionIsOver || (feedHasMoved && (follow === "feed" || this.failed));
     return isOutdated && !this.loading && !paused && !document.hidden && performance.now() >= this.restsUntil;
+  }
+
+  // forgetRest is for an outage, which says nothing of what an answer costs.
+  forgetRest() {
+    this.lastTook = 0;
+    this.restsUntil = 0;
   }
 
   async load(pulse) {
@@ -188,9 +195,11 @@ class Slot {
       this.failed = true;
     }
     this.loading = false;
-    // The rest after a slow answer keeps an open tab from taking much of the bridge's time.
+    // A rest keeps an open tab from taking much of the bridge's time. One slow answer is no reason for it.
     const took = performance.now() - began;
-    this.restsUntil = performance.now() + Math.min(2 * took, longestRest);
+    const usual = Math.min(took, this.lastTook);
+    this.restsUntil = performance.now() + Math.min(2 * usual, longestRest);
+    this.lastTook = took;
   }
 }
 
@@ -204,11 +213,12 @@ function setText(element, text) {
   }
 }
 
-function show(state, warning) {
+function show(state, warning, cause) {
   const marks = { live: "", behind: "Behind · ", stale: `Stale since ${page.now} · ` };
   page.state = state;
   document.title = marks[state] + title;
   setText(document.getElementById("warning"), warning);
+  setText(document.getElementById("cause"), cause);
   showLiveButton();
 }
 
@@ -226,18 +236,22 @@ async function takePulse() {
   try {
     pulse = await (await get("pulse", pulseTimeout)).json();
   } catch {
-    show("stale", `This page is stale: the bridge has not answered since ${page.now}.`);
+    slots.forEach((slot) => slot.forgetRest());
+    show("stale", `This page is stale: the bridge has not answered since ${page.now}.`, "");
     return;
   }
   page.now = pulse.now;
+  if (pulse.end === null) {
+    slots.forEach((slot) => slot.forgetRest());
+  }
   const isOutdated = slots.some((slot) => slot.failed && slot.element.dataset.follow);
   const warning = pulse.warning || (isOutdated ? "A part of this page could not be brought up to date, and will be tried again." : "");
-  show(warning ? "behind" : "live", warning);
+  show(warning ? "behind" : "live", warning, pulse.cause);
   slots.filter((slot) => slot.isDue(pulse)).forEach((slot) => slot.load(pulse));
 }
 
 async function watch() {
-  show(page.state, document.getElementById("warning").textContent);
+  show(page.state, document.getElementById("warning").textContent, document.getElementById("cause").textContent);
   liveButton?.addEventListener("click", () => {
     paused = !paused;
     showLiveButton();
