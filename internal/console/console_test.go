@@ -198,7 +198,7 @@ func TestQuestionsTakeTurnsAndHoldUpNothingElse(t *testing.T) {
 	askers.Wait()
 }
 
-func TestAFloodOfQuestionsIsRefusedAtOnceAndCutsNoProbe(t *testing.T) {
+func TestAFloodOfQuestionsIsRefusedAndCutsNoProbe(t *testing.T) {
 	r := newRig(t)
 	g := &gate{FeedReader: r.feed, open: make(chan struct{})}
 	r.serve(g)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"iggybridge/internal/base/delay"
 	"iggybridge/internal/history"
 )
 
@@ -22,8 +23,10 @@ const (
 	maxFolds   = 2
 	maxFollows = 1
 	maxPeeks   = 4
-	// maxWaiting is how many more of each kind may wait. The rest are refused at once.
-	maxWaiting = 32
+	// maxWaiting is how many more of each kind may wait. The rest are refused after refusalTime,
+	// so that clients which ask again at once do not take all of the CPU.
+	maxWaiting  = 32
+	refusalTime = 250 * time.Millisecond
 )
 
 var (
@@ -48,6 +51,7 @@ func (p *pool) run(ctx context.Context, read func() error) error {
 	case p.places <- struct{}{}:
 		defer func() { <-p.places }()
 	default:
+		delay.Sleep(ctx, refusalTime, nil)
 		return errBusy
 	}
 	select {

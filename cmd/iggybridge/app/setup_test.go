@@ -91,7 +91,7 @@ func TestNoSettingIsIgnoredInSilence(t *testing.T) {
 		"BRIDGE_CHECKPOINT":       {"BRIDGE_CHECKPOINT": "broker", "BRIDGE_SINKS": "stdout", "BRIDGE_NATS_URL": ""},
 		"BRIDGE_RETENTION":        {"BRIDGE_RETENTION": "1y", "BRIDGE_SINKS": "stdout", "BRIDGE_NATS_URL": ""},
 		"BRIDGE_REBUILD_INTERVAL": {"BRIDGE_REBUILD_INTERVAL": "1h", "BRIDGE_START": "earliest", "BRIDGE_UNTIL": "now"},
-		"BRIDGE_ADMIN_TOKEN":      {"BRIDGE_ADMIN_TOKEN": "hunter2", "BRIDGE_HTTP_ADDR": "off"},
+		"BRIDGE_ADMIN_TOKEN":      {"BRIDGE_ADMIN_TOKEN": "hunter2-and-some-more", "BRIDGE_HTTP_ADDR": "off"},
 		"BRIDGE_ADMIN_TOKEN_FILE": {"BRIDGE_ADMIN_TOKEN_FILE": "app.go", "BRIDGE_HTTP_ADDR": "off"},
 	} {
 		r := readWith(t, minimal.With(given), needs{}).reader
