@@ -100,11 +100,11 @@ func weekBefore(w window) window {
 	return w
 }
 
-// takeCensus reads a window and the week before it. It also returns what that showed of the coverage.
-func (f Feed) takeCensus(ctx context.Context, pinned pinnedFeed, w window) (*census, *recorder, error) {
+// takeCensus reads a window and the week before it.
+func (f Feed) takeCensus(ctx context.Context, pinned pinnedFeed, w window) (*census, error) {
 	part, err := pinned.periodOf(ctx, weekBefore(w))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	c, r := newCensus(), f.replayAll(&part.reading)
 	err = f.replay(ctx, &part.reading, r, func(e *feed.Stored) error {
@@ -114,7 +114,7 @@ func (f Feed) takeCensus(ctx context.Context, pinned pinnedFeed, w window) (*cen
 		c.take(e, r)
 		return nil
 	})
-	return c, r.cover, err
+	return c, err
 }
 
 // take is given each event after the replay.

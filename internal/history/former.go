@@ -26,7 +26,7 @@ func (f Feed) FormerNames(ctx context.Context, s *State, matches func(name strin
 		return nil, err
 	}
 	at := s.time()
-	names, _, err := f.takeCensus(ctx, pinned, window{since: at, until: at})
+	names, err := f.takeCensus(ctx, pinned, window{since: at, until: at})
 	if err != nil {
 		return nil, err
 	}

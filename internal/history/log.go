@@ -81,7 +81,7 @@ func (f Feed) Log(ctx context.Context, selection Selection, visit func(Entry) er
 		return nil
 	}
 	if names == nil && lookups > 0 {
-		names, _, err = f.takeCensus(ctx, pinned, selection.window())
+		names, err = f.takeCensus(ctx, pinned, selection.window())
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (f Feed) prepareList(ctx context.Context, pinned pinnedFeed, selection Sele
 	if selection.User == "" {
 		return l, nil, nil
 	}
-	names, _, err := f.takeCensus(ctx, pinned, part.window)
+	names, err := f.takeCensus(ctx, pinned, part.window)
 	if err != nil {
 		return nil, nil, err
 	}

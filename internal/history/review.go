@@ -105,7 +105,7 @@ func (q accessQuestion) choose(ctx context.Context, f Feed, pinned pinnedFeed, w
 	if q == (accessQuestion{}) {
 		return c, nil
 	}
-	names, _, err := f.takeCensus(ctx, pinned, w)
+	names, err := f.takeCensus(ctx, pinned, w)
 	if err != nil {
 		return c, err
 	}

@@ -202,7 +202,7 @@ func (s *searcher) notePage(ctx context.Context, page Page, cover *recorder) err
 
 func (s *searcher) noteEmptyList(ctx context.Context, cover *recorder) (err error) {
 	if s.names == nil && len(s.lookups()) > 0 {
-		s.names, _, err = s.feed.takeCensus(ctx, s.pinned, s.window())
+		s.names, err = s.feed.takeCensus(ctx, s.pinned, s.window())
 		if err != nil {
 			return err
 		}

@@ -105,7 +105,7 @@ func (f Feed) explainMissing(ctx context.Context, pinned pinnedFeed, s *State, n
 	if names == nil {
 		at := s.time()
 		var readErr error
-		names, _, readErr = f.takeCensus(ctx, pinned, window{since: at, until: at})
+		names, readErr = f.takeCensus(ctx, pinned, window{since: at, until: at})
 		if readErr != nil {
 			f.note("Whether that name existed earlier is not known: %v", readErr)
 			return err
