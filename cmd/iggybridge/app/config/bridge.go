@@ -66,6 +66,8 @@ type Operator struct {
 
 // Resolve implements [settings.Resolver].
 func (v *Bridge) Resolve(r *settings.Reader) {
+	checkToken(r, &v.AdminToken)
+	checkToken(r, &v.ViewToken)
 	host, _ := os.Hostname() // the pipeline has a name for a host without one
 	v.Pipeline = pipeline.Config{
 		Source:                 string(v.Source),
@@ -84,8 +86,6 @@ func (v *Bridge) Resolve(r *settings.Reader) {
 		Instance:               cmp.Or(v.Instance, host),
 	}
 	v.checkTimeWindow(r)
-	checkToken(r, &v.AdminToken)
-	checkToken(r, &v.ViewToken)
 }
 
 func (v *Bridge) checkTimeWindow(r *settings.Reader) {
