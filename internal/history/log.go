@@ -16,7 +16,7 @@ type Selection struct {
 	Since, Until time.Time
 	Scope        entity.Scope
 	Where        *where.Filter
-	// User, if set, chooses what those who had this name did, and what was done to them. A [Search] ignores it.
+	// User, if set, chooses what those who had this name did, and what was done to them.
 	User string
 	// Brief gives one entry for a record and its cascades, with no items, and none for a handover.
 	Brief bool
@@ -81,7 +81,7 @@ func (f Feed) Log(ctx context.Context, selection Selection, visit func(Entry) er
 		return nil
 	}
 	if names == nil && lookups > 0 {
-		names, _, err = f.takeCensus(ctx, pinned, selection.window())
+		names, err = f.takeCensus(ctx, pinned, selection.window())
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (f Feed) prepareList(ctx context.Context, pinned pinnedFeed, selection Sele
 	if selection.User == "" {
 		return l, nil, nil
 	}
-	names, _, err := f.takeCensus(ctx, pinned, part.window)
+	names, err := f.takeCensus(ctx, pinned, part.window)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -152,6 +152,11 @@ func (f Feed) listStored(ctx context.Context, l *lister) error {
 	if err := f.replay(ctx, &l.period.reading, l.replay, l.take); err != nil {
 		return err
 	}
+	return l.finish()
+}
+
+// finish visits the entries that still wait, once all is read.
+func (l *lister) finish() error {
 	if l.period.baseless != nil && !l.sawChange {
 		return l.period.baseless
 	}
