@@ -108,7 +108,7 @@ func TestAQuestionOnManySnapshotsMakesAtMostTwoConsumers(t *testing.T) {
 		args []string
 		most int
 	}{
-		{[]string{"show", "early", "--at", early}, 0},
+		{[]string{"show", "early", "--at", early}, 1}, // the search makes none, and the fold reads on until it has passed the moment
 		{[]string{"show", "early"}, 2},
 	} {
 		testbed.MustHold(t, testbed.Finish(t, 0, s.env, question.args...), "early")
