@@ -141,7 +141,7 @@ func TestASoundFilterIsNotRefused(t *testing.T) {
 
 func TestEveryFilterOfTheManualRuns(t *testing.T) {
 	pages, _ := filepath.Glob("../../../docs/*.md")
-	inCommand := regexp.MustCompile(`(?m)(?:WHERE=|--where )'([^'…]+)'|^ +WHERE: (.+)$`)
+	inCommand := regexp.MustCompile(`(?m)(?:WHERE=|--where )'([^'…]+)'|^ +WHERE: \|-\n +(.+)$`)
 	inTable := regexp.MustCompile("(?m)^\\| .* \\| `(.*)` \\|$")
 	var found [][]string
 	for _, page := range append(pages, "../../../README.md", "../../../deploy/chart/example-values.yaml") {
