@@ -87,22 +87,25 @@ func (p *Process) Ready() bool {
 
 // Get requests a path from the bridge. Without an answer, the status is 0 and the body says why.
 func (p *Process) Get(path string) (status int, body string) {
-	return p.request(http.MethodGet, path, "")
+	return p.request(probeClient, http.MethodGet, path, "")
 }
 
-// GetAs is like Get, and sends a bearer token.
+// GetAs is like Get, and sends a bearer token. It waits for as long as a question may take.
 func (p *Process) GetAs(path, bearer string) (status int, body string) {
-	return p.request(http.MethodGet, path, bearer)
+	return p.request(patientClient, http.MethodGet, path, bearer)
 }
 
 // Post is like Get, and sends the bearer token unless it is empty.
 func (p *Process) Post(path, bearer string) (status int, body string) {
-	return p.request(http.MethodPost, path, bearer)
+	return p.request(probeClient, http.MethodPost, path, bearer)
 }
 
-var httpClient = &http.Client{Timeout: 2 * attemptTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+var (
+	probeClient   = &http.Client{Timeout: 2 * attemptTimeout, Transport: &http.Transport{DisableKeepAlives: true}}
+	patientClient = &http.Client{Timeout: waitLimit, Transport: probeClient.Transport}
+)
 
-func (p *Process) request(method, path, bearer string) (int, string) {
+func (p *Process) request(client *http.Client, method, path, bearer string) (int, string) {
 	if p.addr == "off" {
 		return 0, "BRIDGE_HTTP_ADDR is off"
 	}
@@ -113,7 +116,7 @@ func (p *Process) request(method, path, bearer string) (int, string) {
 	if bearer != "" {
 		request.Header.Set("Authorization", "Bearer "+bearer)
 	}
-	response, err := httpClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, err.Error()
 	}

@@ -2,10 +2,21 @@
 
 package testbed
 
-import "syscall"
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
 
 // Terminate sends SIGTERM and does not wait.
 func (p *Process) Terminate() { p.t.Helper(); p.signal(syscall.SIGTERM) }
+
+// Under nohup the bridges would inherit an ignored SIGHUP. A signal that this process catches has its default in them.
+func init() {
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+}
 
 // HangUp sends SIGHUP and does not wait.
 func (p *Process) HangUp() { p.t.Helper(); p.signal(syscall.SIGHUP) }
