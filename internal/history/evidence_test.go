@@ -1,6 +1,7 @@
 package history_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,6 +43,15 @@ func timeOfEvent(message []byte) string {
 	return history.FormatTime(e.Time)
 }
 
+func wantSameAnswer(t *testing.T, file history.Feed, broker *memfeed.Feed, name string, q history.Question, w history.Words) {
+	t.Helper()
+	want, wantErr := answerOf(t, history.Feed{Reader: broker}, q, w)
+	got, err := answerOf(t, file, q, w)
+	if got != want || fmt.Sprint(err) != fmt.Sprint(wantErr) {
+		t.Errorf("%s %+v: the file gave %d bytes and %v, and the broker %d and %v", name, w, len(got), err, len(want), wantErr)
+	}
+}
+
 func TestAnswersFromConcatenatedExportsAreThoseFromTheBroker(t *testing.T) {
 	t.Parallel()
 	events := feedtest.Eventful(t, 3).Events()
@@ -57,23 +67,16 @@ func TestAnswersFromConcatenatedExportsAreThoseFromTheBroker(t *testing.T) {
 	}
 	file := fileFeed(t, history.Feed{}, nightly)
 
-	same := func(file history.Feed, name string, q history.Question, w history.Words) {
-		want, wantErr := answerOf(t, history.Feed{Reader: broker}, q, w)
-		got, err := answerOf(t, file, q, w)
-		if got != want || fmt.Sprint(err) != fmt.Sprint(wantErr) {
-			t.Errorf("%s %+v: the file gave %d bytes and %v, and the broker %d and %v", name, w, len(got), err, len(want), wantErr)
-		}
-	}
-	same(file, "log", history.Log, history.Words{})
-	same(file, "show", history.Show, history.Words{})
+	wantSameAnswer(t, file, broker, "log", history.Log, history.Words{})
+	wantSameAnswer(t, file, broker, "show", history.Show, history.Words{})
 	for _, at := range times {
-		same(file, "log", history.Log, history.Words{Since: at})
-		same(file, "diff", history.Diff, history.Words{Since: at})
-		same(file, "access", history.Access, history.Words{Since: at})
-		same(file, "show", history.Show, history.Words{At: at})
+		wantSameAnswer(t, file, broker, "log", history.Log, history.Words{Since: at})
+		wantSameAnswer(t, file, broker, "diff", history.Diff, history.Words{Since: at})
+		wantSameAnswer(t, file, broker, "access", history.Access, history.Words{Since: at})
+		wantSameAnswer(t, file, broker, "show", history.Show, history.Words{At: at})
 
 		alone := fileFeed(t, history.Feed{}, text(t, broker, history.Export, history.Words{Since: at}))
-		same(alone, "show from one export", history.Show, history.Words{At: at})
+		wantSameAnswer(t, alone, broker, "show from one export", history.Show, history.Words{At: at})
 	}
 }
 
@@ -103,6 +106,60 @@ func TestAnExportRunsFromTheSnapshotBeforeItsStartToItsEndByteForByte(t *testing
 		t.Errorf("the export from before the feed's start is:\n%s", got)
 	}
 	refusal(t, broker, history.Export, history.Words{Until: "1h"}, "the feed holds no event from")
+}
+
+func TestAnExportThatEndsInsideALossAnswersAsTheBrokerDoes(t *testing.T) {
+	t.Parallel()
+	broker := lossy(t)
+	for _, until := range []string{broker.before, broker.lost, broker.rescued} {
+		exported := text(t, broker.Feed, history.Export, history.Words{Until: until})
+		if strings.Contains(exported, `"name":"after"`) || until == broker.before && strings.Contains(exported, `"name":"rescued"`) {
+			t.Errorf("the export up to %s goes further than it must:\n%s", until, exported)
+		}
+		file := fileFeed(t, history.Feed{}, exported)
+		wantSameAnswer(t, file, broker.Feed, "log", history.Log, history.Words{Until: until})
+		wantSameAnswer(t, file, broker.Feed, "show", history.Show, history.Words{At: until})
+	}
+}
+
+func TestAnExportShowsThatTheLastEventsBeforeItsEndWereRemoved(t *testing.T) {
+	t.Parallel()
+	b := running(t, iggytest.Options{Now: ticking()})
+	b.Iggy.CreateStream("removed")
+	until := lastTime(b)
+	b.Iggy.CreateStream("later")
+	b.Settle()
+	events := b.Events()
+	broker := memfeed.Of(slices.Delete(events, len(events)-2, len(events)-1)...)
+
+	file := fileFeed(t, history.Feed{}, text(t, broker, history.Export, history.Words{Until: until}))
+	if out, err := answerOf(t, file, history.Log, history.Words{Until: until}); !strings.Contains(out, "feed_gap") {
+		t.Errorf("want a gap, got %q and %v", out, err)
+	}
+}
+
+func TestAForgedEventFromTheFutureDoesNotEndAnExport(t *testing.T) {
+	t.Parallel()
+	b := running(t, iggytest.Options{Now: ticking()})
+	b.Iggy.CreateStream("first")
+	b.Iggy.CreateStream("last")
+	until := lastTime(b)
+	b.Iggy.CreateStream("too late")
+	b.Settle()
+	plain := b.Events()
+	first := len(plain) - 3
+	forged := bytes.Replace(plain[first], []byte(`"time":"2`), []byte(`"time":"3`), 1)
+
+	for name, events := range map[string][][]byte{
+		"with a forgery": slices.Insert(feedtest.Signed(t, "key", plain...), first, forged),
+		"unsigned":       plain,
+	} {
+		f := history.Feed{Reader: memfeed.Of(events...), Check: feedtest.Trusting(t, "key")}
+		got, err := answerOf(t, f, history.Export, history.Words{Until: until})
+		if got != string(feedtest.Lines(events[:len(events)-1])) {
+			t.Errorf("the export of a feed %s gave %v and:\n%s", name, err, got)
+		}
+	}
 }
 
 func TestAnAnswerFromAFileNeverSpeaksOfThePresent(t *testing.T) {

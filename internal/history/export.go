@@ -30,19 +30,19 @@ func (f Feed) export(ctx context.Context, w window, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	x := exporter{out: out, until: w.until}
-	x.lastBase, err = pinned.snapshotIfAny(ctx, w.until)
+	end, err := pinned.endOfExport(ctx, w.until, f.Check)
 	if err != nil {
 		return err
 	}
+	x := exporter{out: out}
 	from := max(start.Offset, pinned.first)
-	err = pinned.ReadFeed(ctx, from, pinned.end, func(offset int64, message []byte) error {
+	err = pinned.ReadFeed(ctx, from, end.offset, func(offset int64, message []byte) error {
 		if f.Progress != nil {
-			f.Progress(offset-from, pinned.end-from)
+			f.Progress(offset-from, end.offset-from)
 		}
-		return x.take(offset, message)
+		return x.write(message)
 	})
-	if err != nil && !errors.Is(err, errStopScan) {
+	if err != nil {
 		return err
 	}
 	if x.written == 0 {
@@ -52,6 +52,9 @@ func (f Feed) export(ctx context.Context, w window, out io.Writer) error {
 	f.note("The export covers %s.", x.extent.Describe(f.zone()))
 	if start.Epoch == "" && !w.since.IsZero() {
 		f.note("The feed holds no snapshot from %s or before, so the export begins with its first event.", formatStart(w.since))
+	}
+	if end.wasPutOff {
+		f.note("A gap reaches past %s, so the export goes on to the snapshot that mends it, if the feed has one yet.", formatEnd(w.until))
 	}
 	if x.leftOut > 0 {
 		f.note("Messages that are not events of the feed were left out, %d in all.", x.leftOut)
@@ -82,69 +85,41 @@ func (p pinnedFeed) refuseEmptyExport(ctx context.Context, until time.Time) erro
 	return &Refusal{Reason: "the feed holds no event from " + formatEnd(until) + " or before", Nearest: []Point{p.pointOf(oldest)}}
 }
 
-// An exporter writes the feed's events up to a time, with none left out in between.
+// An exporter writes events as lines.
 type exporter struct {
-	out io.Writer
-	// until is zero for the feed's end.
-	until time.Time
-	// lastBase is the last snapshot at or before until, which is written whole, whenever it ended.
-	lastBase feed.Snapshot
-
+	out      io.Writer
 	sequence event.Sequence
-	// held has the lines from a heartbeat after until on. They are wanted only if an
-	// earlier change follows, which the two clocks allow.
-	held []byte
+	line     []byte // reused between events
 
 	extent                   feed.Extent
 	written, leftOut, joined int
 }
 
-func (x *exporter) take(offset int64, message []byte) error {
-	decoded, err := event.Decode(message)
-	if err != nil || decoded.OfRoute() {
+func (x *exporter) write(message []byte) error {
+	e, err := event.Decode(message)
+	if err != nil || e.OfRoute() {
 		x.leftOut++
 		return nil
 	}
-	e := feed.Stored{Event: decoded, Offset: offset}
-	counts := !x.sequence.Observe(&e.Event).Ignored()
-	isLate := counts && x.isAfterEnd(&e)
-	if isLate && e.Kind() != event.KindHeartbeat {
-		return errStopScan
-	}
-
-	mustWait := isLate || !counts && len(x.held) > 0
-	x.hold(message)
-	if mustWait {
-		return nil
-	}
-	if counts {
-		x.extent.Add(&e)
+	if place := x.sequence.Observe(&e); !place.Ignored() {
+		x.extent.Add(&feed.Stored{Event: e})
 	}
 	x.written++
-	_, err = x.out.Write(x.held)
-	x.held = x.held[:0]
+	_, err = x.out.Write(x.lineOf(message))
 	return err
 }
 
-func (x *exporter) isAfterEnd(e *feed.Stored) bool {
-	isOfLastBase := e.Epoch == x.lastBase.Epoch && e.Kind() != event.KindChange && e.Kind() != event.KindHeartbeat
-	if x.until.IsZero() || e.Offset < x.lastBase.Offset || isOfLastBase {
-		return false
-	}
-	return e.Time.After(x.until)
-}
-
-// hold makes a line of a message. Like the stdout sink, it relies on JSON having no raw line break inside a string.
-func (x *exporter) hold(message []byte) {
-	start := len(x.held)
-	x.held = append(x.held, message...)
-	if line := x.held[start:]; bytes.ContainsAny(line, "\r\n") {
+// lineOf relies, like the stdout sink, on JSON having no raw line break inside a string.
+func (x *exporter) lineOf(message []byte) []byte {
+	x.line = append(x.line[:0], message...)
+	if bytes.ContainsAny(x.line, "\r\n") {
 		x.joined++
-		for i, c := range line {
+		for i, c := range x.line {
 			if c == '\r' || c == '\n' {
-				line[i] = ' '
+				x.line[i] = ' '
 			}
 		}
 	}
-	x.held = append(x.held, '\n')
+	x.line = append(x.line, '\n')
+	return x.line
 }

@@ -26,6 +26,9 @@ import (
 // It is safe for concurrent use if its functions are.
 type Feed struct {
 	Reader connector.FeedReader
+	// Check, if set, keeps an event that fails it from deciding where an [Export] ends.
+	// To make the questions fail at such an event, wrap Reader with [feed.Strict].
+	Check feed.Check
 	// MaxItems, if set, bounds the memory of an answer: it fails with [ErrTooLarge] on a larger state.
 	MaxItems int
 	// Progress, if set, is called after each batch with the number of offsets read, and to be read in all.

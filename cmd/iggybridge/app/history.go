@@ -210,8 +210,9 @@ func (p Program) answerFromBroker(ctx context.Context, answer history.Answer, f 
 		return errNoFeed
 	}
 	f.Reader = reader
+	f.Check = checkOf(s.config.Trust)
 	if !options.unchecked {
-		f.Reader = feed.Strict(reader, checkOf(s.config.Trust))
+		f.Reader = feed.Strict(reader, f.Check)
 	}
 	return answer(ctx, f, out, options.format)
 }
