@@ -57,6 +57,8 @@ const (
 	followsOn standing = iota
 	beginsAnew
 	usesSeqAgain
+	// precedesFile is of a [replay]. Questions pass over it, so the file does not cover it.
+	precedesFile
 )
 
 func newOrder(isSigned bool) *order {
@@ -70,7 +72,7 @@ func (o *order) take(line *feed.Line) (standing, error) {
 		return followsOn, o.explainHole(line)
 	}
 	if o.replay != nil {
-		return followsOn, o.followReplay(line)
+		return precedesFile, o.followReplay(line)
 	}
 	standing, err := o.place(line)
 	if err == nil {
@@ -79,7 +81,7 @@ func (o *order) take(line *feed.Line) (standing, error) {
 	fault := &feed.LineError{Line: line.Number, Err: fmt.Errorf("%s %w", feed.Name(&line.Event), err)}
 	if errors.Is(err, errTooLate) && line.Epoch == o.current.name {
 		o.replay = &replay{fault: fault, first: line.Seq, next: line.Seq + 1}
-		return followsOn, nil
+		return precedesFile, nil
 	}
 	return standing, fault
 }

@@ -57,12 +57,12 @@ type fileGap struct {
 }
 
 func (r *fileReport) take(line *feed.Line, standing standing) {
-	if line.IsRepeat {
+	if line.IsRepeat || standing == precedesFile {
 		r.repeats++
 		return
 	}
 	r.events++
-	if _, isSigned := signature.Strip(line.Bytes); isSigned {
+	if signature.Of(line.Bytes) != "" {
 		r.signed++
 	}
 	switch standing {

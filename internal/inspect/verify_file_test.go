@@ -169,8 +169,12 @@ func TestVerifyingAFileSaysWhatIsWrongOrElseWhatItCovers(t *testing.T) {
 	out, _ = verifyLines(t, signed, nil)
 	testbed.MustHold(t, out, "signatures: NOT checked")
 
-	if _, err := verifyLines(t, slices.Concat(plain[2:4], plain), nil); err != nil {
-		t.Errorf("a file that begins among events which a crash has repeated gave %v", err)
+	// Questions pass over what belongs before the first line, so the file must not be said to cover that.
+	repeated, err := verifyLines(t, slices.Concat(plain[3:4], plain), nil)
+	cut, _ := verifyLines(t, plain[3:], nil)
+	covers, _, _ := strings.Cut(cut, "\n")
+	if err != nil || !strings.HasPrefix(repeated, covers+"\n") {
+		t.Errorf("a file that begins among events which a crash has repeated gave %v and:\n%swant: %s", err, repeated, covers)
 	}
 
 	// Iggy is restored after a crash, and another change gets the seq of the last.
