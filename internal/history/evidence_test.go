@@ -190,6 +190,28 @@ func TestAnAnswerFromAFileNeverSpeaksOfThePresent(t *testing.T) {
 	}
 }
 
+func TestAnAnswerFromASignedFileSaysSoIfItChecksNoSignature(t *testing.T) {
+	t.Parallel()
+	plain := running(t, iggytest.Options{}).Events()
+	signed := feedtest.Signed(t, "key", plain...)
+	for name, c := range map[string]struct {
+		events [][]byte
+		check  feed.Check
+		warns  bool
+	}{
+		"signed, with no keys": {signed, nil, true},
+		"signed, with keys":    {signed, feedtest.Trusting(t, "key"), false},
+		"unsigned":             {plain, nil, false},
+	} {
+		var said string
+		f := history.Feed{Note: func(note string) { said += note }}
+		_, err := f.FromFile(t.Context(), feedtest.File(t, feedtest.Lines(c.events)), c.check)
+		if err != nil || strings.Contains(said, "BRIDGE_TRUSTED_KEYS_FILE") != c.warns {
+			t.Errorf("%s: got %v and %q", name, err, said)
+		}
+	}
+}
+
 func TestNoAnswerRestsOnAnEventThatIsNotTrusted(t *testing.T) {
 	t.Parallel()
 	b := running(t, iggytest.Options{Now: ticking()})

@@ -6,6 +6,7 @@ import (
 
 	"iggybridge/connector/event"
 	"iggybridge/connector/feed"
+	"iggybridge/connector/signature"
 )
 
 // FromFile indexes a file, notes what it covers, and returns f reading from it.
@@ -15,9 +16,11 @@ func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (
 		extent                      feed.Extent
 		counted, strays, firstStray int64
 		// rescue is the last epoch in which the bridge itself may have published old changes again.
-		rescue string
+		rescue   string
+		isSigned bool
 	)
 	err := file.Index(ctx, nil, func(line *feed.Line) error {
+		isSigned = isSigned || signature.Of(line.Bytes) != ""
 		if line.Opens().Reason == event.DestinationLost {
 			rescue = line.Epoch
 		}
@@ -40,6 +43,9 @@ func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (
 	if strays > 0 {
 		f.note("Lines that are out of order or of another feed were passed over, %d in all, from line %d on: "+
 			"concatenate the exports of one feed, oldest first.", strays, firstStray)
+	}
+	if isSigned && check == nil { // no other setting is read, so nothing else would show a typo in that name
+		f.note("Its signatures are not checked: set BRIDGE_TRUSTED_KEYS_FILE to the bridge's public key.")
 	}
 	f.Reader = feed.Strict(file, check)
 	f.isFile = true
