@@ -13,6 +13,7 @@ import (
 	"iggybridge/connector/iggy/iggytest"
 	"iggybridge/connector/iggy/iggytest/judge"
 	"iggybridge/internal/test/testbed"
+	"iggybridge/internal/test/testkey"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -78,11 +79,13 @@ func TestAnOutsideModuleGetsTheWholeProgram(t *testing.T) {
 	testbed.MustHold(t, testbed.Finish(t, 1, settings), "the lake refuses")
 	testbed.WriteFile(t, secrets, "token", "hunter2\n")
 
+	key := testkey.Named("bridge")
 	// The kind serves twice: under its own name for the feed, and under another for a route.
 	settings = settings.With(testbed.Env{
 		"BRIDGE_SINKS": "lake,nats,second:lake", "BRIDGE_NATS_URL": testbed.NATS(t).URL(),
 		"BRIDGE_SINK_SECOND_URL": server.URL + "/second", "BRIDGE_SINK_SECOND_TOKEN": "hunter2", "BRIDGE_SINK_SECOND_BATCH": "5",
 		"BRIDGE_ROUTES": "named", "BRIDGE_ROUTE_NAMED_TO": "second", "BRIDGE_ROUTE_NAMED_START": "latest",
+		"BRIDGE_SIGNING_KEY_FILE": testkey.File(t, key.Private),
 	})
 	testbed.Finish(t, 0, settings, "check")
 	bridge := testbed.StartReady(t, settings)
@@ -90,6 +93,11 @@ func TestAnOutsideModuleGetsTheWholeProgram(t *testing.T) {
 	testbed.Eventually(t, "the lake to catch up", func() bool { return judge.CaughtUp(lake.at("/feed"), sim, nil) })
 	if _, err := judge.Feed(lake.at("/feed"), sim, judge.Options{AtLeastOnce: true}); err != nil {
 		t.Error(err)
+	}
+	for _, event := range lake.at("/feed") {
+		if !key.Signed(event) {
+			t.Fatalf("this is not signed: %s", event)
+		}
 	}
 	testbed.Eventually(t, "the second to get the feed and the route", func() bool {
 		all := string(bytes.Join(lake.at("/second"), nil))
