@@ -96,8 +96,12 @@ func (x *indexer) add(line *Line, at position) error {
 	if err != nil {
 		return err
 	}
-	line.Place = event.Repeat
-	if !isCopy {
+	switch {
+	case isCopy:
+		line.Place = event.Repeat
+	case line.OfRoute(): // on the first line, it would make the feed's own events foreign
+		line.Place = event.Foreign
+	default:
 		line.Place = x.sequence.Observe(&line.Event)
 	}
 	line.IsRepeat = isCopy || line.Place == event.Repeat && line.Kind() == event.KindHeartbeat

@@ -190,26 +190,37 @@ func TestAnAnswerFromAFileNeverSpeaksOfThePresent(t *testing.T) {
 	}
 }
 
-func TestAnAnswerFromASignedFileSaysSoIfItChecksNoSignature(t *testing.T) {
+// notesOnFile returns what is said of a file before any answer from it.
+func notesOnFile(t *testing.T, events [][]byte, check feed.Check) (said string, err error) {
+	f := history.Feed{Note: func(note string) { said += note + "\n" }}
+	_, err = f.FromFile(t.Context(), feedtest.File(t, feedtest.Lines(events)), check)
+	return said, err
+}
+
+func TestAnAnswerFromASignedFileSaysWhichSignaturesItChecks(t *testing.T) {
 	t.Parallel()
 	plain := running(t, iggytest.Options{}).Events()
 	signed := feedtest.Signed(t, "key", plain...)
-	for name, c := range map[string]struct {
-		events [][]byte
-		check  feed.Check
-		warns  bool
-	}{
-		"signed, with no keys": {signed, nil, true},
-		"signed, with keys":    {signed, feedtest.Trusting(t, "key"), false},
-		"unsigned":             {plain, nil, false},
-	} {
-		var said string
-		f := history.Feed{Note: func(note string) { said += note }}
-		_, err := f.FromFile(t.Context(), feedtest.File(t, feedtest.Lines(c.events)), c.check)
-		if err != nil || strings.Contains(said, "BRIDGE_TRUSTED_KEYS_FILE") != c.warns {
-			t.Errorf("%s: got %v and %q", name, err, said)
-		}
+
+	said, _ := notesOnFile(t, signed, nil)
+	testbed.MustHold(t, said, "not checked", "BRIDGE_TRUSTED_KEYS_FILE")
+	said, _ = notesOnFile(t, signed, feedtest.Trusting(t, "key"))
+	testbed.MustHold(t, said, "verify --file checks them all")
+	if said, _ = notesOnFile(t, plain, nil); strings.Contains(said, "signatures") {
+		t.Errorf("of an unsigned file it said:\n%s", said)
 	}
+}
+
+func TestARoutesEventOnTheFirstLineDoesNotChangeWhatAFileCovers(t *testing.T) {
+	t.Parallel()
+	events := running(t, iggytest.Options{}).Events()
+	ofRoute := bytes.Replace(events[0], []byte(event.TypePrefix), []byte(event.EntityPrefix), 1)
+
+	covers, _ := notesOnFile(t, events, nil)
+	said, _ := notesOnFile(t, slices.Insert(events, 0, ofRoute), nil)
+	testbed.MustHold(t, said, covers, "1 in all, from line 1 on")
+	_, err := notesOnFile(t, [][]byte{ofRoute}, nil)
+	testbed.MustHold(t, fmt.Sprint(err), "holds a route's events")
 }
 
 func TestNoAnswerRestsOnAnEventThatIsNotTrusted(t *testing.T) {

@@ -36,6 +36,9 @@ func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (
 	if err != nil {
 		return Feed{}, err
 	}
+	if onlyRoutes := counted == 0 && strays > 0; onlyRoutes {
+		return Feed{}, refuseFileOfRoute()
+	}
 	if counted == 0 {
 		return Feed{}, &Refusal{Reason: "the file holds no event: give it what export prints"}
 	}
@@ -44,12 +47,19 @@ func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (
 		f.note("Lines that are out of order or of another feed were passed over, %d in all, from line %d on: "+
 			"concatenate the exports of one feed, oldest first.", strays, firstStray)
 	}
-	if isSigned && check == nil { // no other setting is read, so nothing else would show a typo in that name
+	switch {
+	case check != nil:
+		f.note("Only the signatures that this answer rests on are checked: verify --file checks them all, and proves what the file covers.")
+	case isSigned: // no other setting is read, so nothing else would show a typo in that name
 		f.note("Its signatures are not checked: set BRIDGE_TRUSTED_KEYS_FILE to the bridge's public key.")
 	}
 	f.Reader = feed.Strict(file, check)
 	f.isFile = true
 	return f, nil
+}
+
+func refuseFileOfRoute() error {
+	return &Refusal{Reason: "the file holds a route's events, and history is read from the feed's: give it what export prints"}
 }
 
 // endOfFile stands in for the present in an answer from a file.

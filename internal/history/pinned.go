@@ -66,7 +66,7 @@ func (p *pinnedFeed) glanceAtEnds(ctx context.Context) error {
 		}
 	}
 	if ofRoute > 0 && p.isFile {
-		return &Refusal{Reason: "the file holds a route's events, and history is read from the feed's: give it what export prints"}
+		return refuseFileOfRoute()
 	}
 	if ofRoute > 0 {
 		return &Refusal{Reason: "this stream or topic is a route's, and history is read from the feed: name that of the sink nats or kafka"}
