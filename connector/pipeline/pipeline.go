@@ -41,7 +41,9 @@ func New(source connector.Source, dest connector.Destination, cfg Config) (*Pipe
 		return nil, fmt.Errorf("invalid pipeline config: %w", err)
 	}
 	monitor := delivery.NewMonitor(cfg.Name, cfg.Logger)
-	follower := follow.New(cfg.forFollower(), monitor)
+	following := cfg.forFollower()
+	_, following.ForKeys = dest.(connector.Loader)
+	follower := follow.New(following, monitor)
 	return &Pipeline{
 		log:      logOf(source, cfg),
 		monitor:  monitor,

@@ -3,12 +3,14 @@ package pipeline_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/iggy/iggytest"
@@ -45,7 +47,12 @@ func (r *rig) startInOutage() (b *bridge, end func()) {
 // awaitPolls returns once b has asked Iggy often enough to have read it all.
 func (r *rig) awaitPolls(b *bridge) {
 	r.t.Helper()
-	goal := r.sim.Node(0).Requests() + 30
+	r.awaitRequests(b, 30)
+}
+
+func (r *rig) awaitRequests(b *bridge, more int) {
+	r.t.Helper()
+	goal := r.sim.Node(0).Requests() + more
 	b.await("to read the log", func(connector.Status) bool { return r.sim.Node(0).Requests() > goal })
 }
 
@@ -200,4 +207,143 @@ func TestAStandbyIsNotReadyWhileOnlyTheHolderHasChanges(t *testing.T) {
 		b.await("to be ready, with nothing to lose", func(s connector.Status) bool { return s.Ready && s.EvictedChanges == 0 })
 	}
 	r.wantOutline("initial")
+}
+
+// crashAtEndOfPage leaves a checkpoint whose cursor alone says how much of its last op was published.
+func (r *rig) crashAtEndOfPage() {
+	r.t.Helper()
+	r.maxBatch = 1
+	var crashed atomic.Bool
+	r.inject(func([]connector.Message) (bool, error) {
+		saved, _ := checkpoint.Decode(r.stored)
+		at := saved.Position
+		isAtEndOfPage := at.Cursor != "" && at.SkipTo == progress.Mark{} && at.Seen > at.Done
+		if isAtEndOfPage && !saved.Feed.Closed {
+			crashed.Store(true)
+			return false, errInjected
+		}
+		return true, nil
+	})
+	b := r.start()
+	b.await("to crash", func(connector.Status) bool { return crashed.Load() })
+	b.Stop()
+	r.inject(nil)
+	r.maxBatch = 100
+}
+
+func TestACheckpointAtTheEndOfAPageRepeatsNothing(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		activity, resources int
+		outline             []string
+	}{
+		"following": {20, 0, []string{"initial"}},
+		"rescuing":  {100, 30, []string{"initial", "changes", "changes", "expired activity"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, iggytest.Options{ResourceCapacity: 80, ActivityCapacity: 50, MaxPage: 12})
+			r.cfg.Instance = "restarted"
+			r.deliver()
+			r.sim.ChurnActivity(c.activity)
+			r.sim.ChurnResources(c.resources)
+			r.crashAtEndOfPage()
+			b, end := r.startInOutage()
+			r.outlastRings(b)
+			end()
+			r.catchUp(b)
+			r.wantOutline(c.outline...)
+			r.judge(judge.Options{})
+		})
+	}
+}
+
+func TestAnInterruptedRescueGoesOnFromWhatWasKept(t *testing.T) {
+	r := newRig(t, iggytest.Options{ResourceCapacity: 80, ActivityCapacity: 50, MaxPage: 12})
+	r.cfg.Instance = "restarted"
+	r.deliver()
+	r.sim.ChurnResources(30)
+	r.sim.ChurnActivity(100)
+	r.crashAtEndOfPage()
+	b, end := r.startInOutage()
+	r.outlastRings(b)
+	end()
+	r.catchUp(b)
+	r.wantOutline("initial", "changes", "changes", "expired activity")
+	r.judge(judge.Options{})
+}
+
+func TestKeptChangesOutlastAnIggyThatIsBehind(t *testing.T) {
+	r := newRig(t, smallRings)
+	r.deliver()
+	r.sim.Churn(5)
+	b, end := r.startInOutage()
+	r.outlastRings(b)
+	r.sim.Node(0).SetStarting(true)
+	r.awaitRequests(b, 3)
+	end()
+	b.await("the term", is(connector.Active))
+	r.sim.Node(0).SetStarting(false)
+	r.catchUp(b)
+	r.wantOutline("initial")
+	r.judge(judge.Options{})
+}
+
+func TestKeptChangesOutlastAWipe(t *testing.T) {
+	r := newRig(t, smallRings)
+	r.deliver()
+	before := len(r.sim.Histories()[0].Records)
+	b, end := r.startInOutage()
+	r.outlastRings(b)
+	r.awaitPolls(b)
+	records := len(r.sim.Histories()[0].Records)
+	r.sim.Wipe()
+	b.await("to count all that it holds", func(s connector.Status) bool { return s.EvictedChanges == records })
+	end()
+	r.catchUp(b)
+	r.wantOutline("initial", "reset all")
+	if got, want := r.judge(judge.Options{}).Changes, records-before; got != want {
+		t.Errorf("got %d changes, want %d", got, want)
+	}
+}
+
+func TestLatestIsWhenTheBridgeStartedAndNotWhenTheOutageEnded(t *testing.T) {
+	r := newRig(t, smallRings)
+	r.cfg.From = iggy.Latest
+	r.sim.Churn(100)
+	started := r.sim.HeadOp()
+	b, end := r.startInOutage()
+	r.outlastRings(b)
+	end()
+	r.catchUp(b)
+	r.wantOutline("changes")
+	r.judge(judge.Options{Start: judge.AfterOp(started)})
+}
+
+// An outageOfKeys is an outage of a state destination.
+type outageOfKeys struct {
+	outage
+	connector.Loader
+}
+
+func TestKeysKeepNoHistoryDuringAnOutage(t *testing.T) {
+	r := newRig(t, smallRings)
+	var pages atomic.Int64
+	r.sim.Node(0).Intercept(func(_ http.ResponseWriter, req *http.Request) bool {
+		if req.URL.Query().Get("from") == string(iggy.Earliest) {
+			pages.Add(1)
+		}
+		return false
+	})
+	lasts := new(atomic.Bool)
+	lasts.Store(true)
+	keys := &session{broker: r.broker}
+	r.connect = func() connector.Destination { return outageOfKeys{outage{keys, lasts}, stateSession{keys}} }
+	b := r.start()
+	newRigBeside(t, smallRings).startInOutage() // a feed that started later has begun to keep the log by now
+	if pages.Load() > 0 {
+		t.Error("it read the log from the earliest record")
+	}
+	lasts.Store(false)
+	r.catchUp(b)
+	r.judgeState(nil)
 }

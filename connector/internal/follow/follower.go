@@ -28,6 +28,8 @@ type Config struct {
 	Since, Until time.Time
 
 	StopOnUnknown, StopOnReset bool
+	// ForKeys means that the destination is known to hold keys, before a term has shown it.
+	ForKeys bool
 
 	HeartbeatInterval, RebuildInterval time.Duration
 	RebuildWithinRetention             bool
@@ -39,6 +41,9 @@ type Config struct {
 }
 
 func (c *Config) isOneOffJob() bool { return !c.Until.IsZero() }
+
+// needsHistory is false for keys, which each term compares with a snapshot, unless the log may hold a reason to stop.
+func (c *Config) needsHistory() bool { return !c.ForKeys || c.StopOnReset || c.StopOnUnknown }
 
 // A bridge that would lose changes by taking over first gives the holder, which may have them in memory, time to show.
 const (
@@ -72,6 +77,8 @@ type Follower struct {
 	// wake ends a wait for the log.
 	wake chan struct{}
 
+	// firstEnds is where the log ended when this bridge first reached its server.
+	firstEnds iggy.Page
 	// ownLogIDs are those that this bridge's server has had.
 	ownLogIDs map[string]bool
 	// liveLogIDs are those of holders that were seen alive.
@@ -109,7 +116,7 @@ func New(cfg Config, monitor *delivery.Monitor) *Follower {
 func (f *Follower) Open(ctx context.Context, log *logbuffer.Log) (closeReaders func()) {
 	f.reader = log.Open(f.monitor.SawLog)
 	f.spare = log.Open(f.monitor.SawLog)
-	f.reader.KeepAll(f.cfg.Groups, f.spare, promptLook)
+	f.keepAll(f.cfg.Groups, promptLook)
 	f.watchedAt = time.Now()
 
 	counter := log.NewCounter(f.reader, f.spare)
@@ -166,6 +173,9 @@ func (f *Follower) Probe(ctx context.Context) error {
 	ends, err := f.reader.Ends(ctx, f.cfg.Groups, time.Second/2)
 	switch {
 	case err == nil:
+		if f.firstEnds.Status != iggy.OK {
+			f.firstEnds = ends.Page
+		}
 		f.ownLogIDs[ends.LogID] = true
 		f.monitor.Recovered(connector.CauseIggy)
 	case errors.Is(err, iggy.ErrRefused) && len(f.ownLogIDs) == 0:
@@ -200,7 +210,8 @@ func (f *Follower) Watch(found checkpoint.Checkpoint, holder delivery.Liveness) 
 	m := machine{found.Progress}
 	f.keepAfter(m)
 	f.noteWatched(found.Lease)
-	if f.cannotGoOn(m) && f.holderMayReturn(found.Lease, holder) {
+	wouldLose := f.cfg.needsHistory() && f.cannotGoOn(m)
+	if wouldLose && f.holderMayReturn(found.Lease, holder) {
 		return delivery.ErrUnsure
 	}
 	return nil

@@ -38,9 +38,11 @@ func (f *Follower) Begin(ctx context.Context, t delivery.Takeover) (progress.Pro
 		m = f.afterRollback(ctx, t.Checkpoint, t.Remembered)
 	case t.RolledBack() || t.Lost:
 		m, err = f.afterMismatch(ctx, t, m)
+	default:
+		f.placeAtLaunch(&m)
 	}
 	if err == nil {
-		err = f.useKeptPages(ctx, &m)
+		err = f.useKeptPages(ctx, t, &m)
 	}
 	return m.Progress, err
 }

@@ -31,6 +31,17 @@ func (p *publisher) start(ctx context.Context) error {
 	return nil
 }
 
+// placeAtLaunch starts a new feed from the latest record that Iggy had when the
+// bridge first reached it, so that waiting for the destination costs no change.
+func (f *Follower) placeAtLaunch(m *machine) {
+	launch := f.firstEnds
+	if m.state() != unplaced || f.cfg.From != iggy.Latest || launch.Status != iggy.OK {
+		return
+	}
+	m.Groups = f.groups()
+	m.startAt(launch.LogID, launch.Next, launch.HeadOp)
+}
+
 // readEarly begins at the earliest record. The server starts a query of both
 // rings where the shorter one starts, so the older resource records are
 // published first, in an epoch of their own.

@@ -147,6 +147,16 @@ func (m *machine) rereadAfter(op uint64) {
 	}
 }
 
+// mayBeInsideOp reports whether some records of the op after Done may have been
+// published, with only the cursor to say which. A page can end in the middle of an op.
+func (m *machine) mayBeInsideOp() bool {
+	at := &m.Position
+	return at.Cursor != "" && at.SkipTo == noMark && at.Seen > at.Done
+}
+
+// knowsItsOp is false for a start from a cursor, until that has served.
+func (m *machine) knowsItsOp() bool { return m.Position.Seen >= m.Position.Start }
+
 // firstNeeded returns the op from which on a reader must have every record.
 func (m *machine) firstNeeded() uint64 {
 	if skipTo := m.Position.SkipTo; skipTo != noMark {

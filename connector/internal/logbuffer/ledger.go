@@ -90,7 +90,8 @@ func (c *Counter) forget(logID string, stored uint64) (mayBeEvicted bool) {
 			r.pages.ledger.forgetUpTo(stored)
 		}
 		for _, ops := range r.pages.ledger {
-			mayBeEvicted = mayBeEvicted || countUpTo(ops, r.pages.evicted) > 0
+			isGone := countUpTo(ops, r.pages.evicted) > 0 || len(ops) > 0 && r.pages.wereWiped()
+			mayBeEvicted = mayBeEvicted || isGone
 		}
 	}
 	return mayBeEvicted
@@ -98,6 +99,9 @@ func (c *Counter) forget(logID string, stored uint64) (mayBeEvicted bool) {
 
 func (c *Counter) evictedOps(r *Reader, ring int) []uint64 {
 	ops := r.pages.ledger[ring]
+	if r.pages.wereWiped() {
+		return ops
+	}
 	ends := c.ends[ring]
 	if ends.LogID != r.pages.want.LogID {
 		return nil

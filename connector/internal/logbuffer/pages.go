@@ -56,13 +56,28 @@ func (h *heldPages) acceptsHistory(logID string) bool {
 	return h.want.LogID == "" || h.want.LogID == logID
 }
 
-// areOf reports whether the pages are of q's groups and history, and the server still knows them.
+// areOf reports whether the pages are of q's groups and history. A server
+// that is behind them casts no doubt on that: it may only be starting, or stale.
 func (h *heldPages) areOf(q iggy.Query) bool {
-	if h.stalled != nil && (h.stalled.answer.Status == iggy.Reset || h.stalled.answer.Status == iggy.Behind) {
+	if h.want.Groups != widen(q.Groups) {
 		return false
 	}
-	sameHistory := q.LogID == "" || h.want.LogID == q.LogID
-	return sameHistory && h.want.Groups == widen(q.Groups)
+	if q.LogID == "" { // which stands for the server's present history
+		return !h.wereReset()
+	}
+	// After a restore the log id stays, so it does not tell on which side of that q is.
+	wereUndone := h.wereReset() && !h.wereWiped()
+	return h.want.LogID == q.LogID && !wereUndone
+}
+
+// wereReset reports whether the server no longer knows the history of the pages.
+func (h *heldPages) wereReset() bool {
+	return h.stalled != nil && h.stalled.answer.Status == iggy.Reset
+}
+
+// wereWiped reports whether the server has gone on to another log id.
+func (h *heldPages) wereWiped() bool {
+	return h.wereReset() && h.stalled.answer.LogID != h.want.LogID
 }
 
 // spans reports whether the unread pages are of q's history and groups, begin before op and reach it.
