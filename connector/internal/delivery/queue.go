@@ -43,7 +43,7 @@ func newQueue(ctx context.Context, from progress.Progress, capacity int64) *Queu
 		capacity: capacity,
 		room:     semaphore.NewWeighted(capacity),
 		sent:     make(chan []Step, maxSends),
-		spare:    make(chan []Step, capacity/sendBytes/2),
+		spare:    make(chan []Step, capacity/sendBytes),
 		lastSent: Step{After: from},
 	}
 }
