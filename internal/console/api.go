@@ -51,9 +51,9 @@ func (c *console) download(answer http.Handler) http.Handler {
 
 var notInFileName = regexp.MustCompile(`\W+`)
 
-// csvOf returns the address of a command's answer to some words, as a file.
-func csvOf(command string, w history.Words) string {
-	return address{page: command + ".csv"}.with("csv", "true").
+// csvOf returns the address of a command's answer to some words, as the file of that name.
+func csvOf(name string, w history.Words) string {
+	return address{page: name + ".csv"}.with("csv", "true").
 		with("stream", w.Stream).with("topic", w.Topic).with("user", w.User).
 		with("at", w.At).with("op", w.Op).with("since", w.Since).with("until", w.Until).
 		with("streams", w.Streams).with("groups", w.Groups).String()

@@ -41,6 +41,9 @@ type fact struct{ Label, Value string }
 func (c *console) browse(ctx context.Context, v *visit) (*browsePage, error) {
 	here := v.Here
 	page := &browsePage{Rest: here.without("at", "q").encodedQuery(), Shortcuts: momentShortcuts(here, v.Now.Truncate(time.Second))}
+	if here.Get("topic") != "" && here.Get("stream") == "" {
+		return page, &history.WordError{Name: "stream", Problem: "is required with a topic: search for the topic's name to find it"}
+	}
 	var err error
 	page.At, err = here.words().Moment(v.Now)
 	if err != nil {

@@ -34,6 +34,8 @@ type gapShape struct {
 // A bar stacks the two counts of a bucket, with the resources below.
 type bar struct {
 	shape
+	// Key finds it again when the page is brought up to date. The first bar's label moves with the clock.
+	Key                int64
 	Resources, Clients layer
 }
 
@@ -95,12 +97,17 @@ func (c *chart) addBar(from time.Time, b history.Bucket) {
 	margin := slot * (1 - filled) / 2
 	resources := c.height(b.Resources)
 	clients := c.height(b.Clients)
-	counted := address{page: "timeline"}.with("cause", string(entity.CauseRecord)).withTime("since", from)
+	since := from
+	if since.Before(c.Activity.Since) {
+		since = c.Activity.Since
+	}
+	counted := address{page: "timeline"}.with("cause", string(entity.CauseRecord)).withTime("since", since)
 	if next := from.Add(c.Activity.Step); next.Before(c.Activity.To()) {
 		counted = counted.withTime("until", next.Add(-time.Nanosecond))
 	}
 	c.Bars = append(c.Bars, bar{
-		shape:     shape{X: percent(c.x(from) + margin), Width: percent(slot * filled), Label: shortTime(from)},
+		shape:     shape{X: percent(c.x(from) + margin), Width: percent(slot * filled), Label: shortTime(since)},
+		Key:       from.Unix(),
 		Resources: layer{Count: b.Resources, Y: percent(1 - resources), Height: percent(resources), To: counted.String()},
 		Clients: layer{
 			Count: b.Clients, Y: percent(1 - resources - clients), Height: percent(clients),

@@ -81,6 +81,7 @@ func Pages(cfg Config) map[string]http.Handler {
 	routes.Handle("GET /ui/access", pageHandler(c, "access", c.access))
 	routes.Handle("GET /ui/compare", pageHandler(c, "compare", c.compare))
 	routes.Handle("GET /ui/log.csv", c.download(log))
+	routes.Handle("GET /ui/log-without-grants.csv", c.download(log))
 	routes.Handle("GET /ui/diff.csv", c.download(diff))
 	routes.Handle("GET /ui/access.csv", c.download(access))
 	routes.HandleFunc("GET /ui/pulse", c.servePulse)

@@ -29,7 +29,7 @@ func TestNothingIsShownWithoutTheToken(t *testing.T) {
 	r.publish()
 	for _, path := range []string{
 		"/ui/", "/ui/activity", "/ui/timeline", "/ui/browse", "/ui/access", "/ui/compare", "/ui/pulse",
-		"/ui/log.csv", "/ui/diff.csv", "/ui/access.csv", "/api/log", "/api/show", "/api/diff", "/api/access",
+		"/ui/log.csv", "/ui/log-without-grants.csv", "/ui/diff.csv", "/ui/access.csv", "/api/log", "/api/show", "/api/diff", "/api/access",
 	} {
 		r.serve(r.feed) // one that has seen no wrong token, and so does not wait
 		for _, header := range [][]string{
@@ -233,7 +233,11 @@ func TestSigningOutEndsThatSessionAndItsCopies(t *testing.T) {
 		return cookie
 	}
 	mine, colleagues := signIn(), signIn()
-	r.send(http.MethodPost, "/ui/sign-out", "", "Cookie", mine)
+	// The browser must forget the cookie too, since other bridges with this token still take it.
+	cleared, err := http.ParseSetCookie(r.send(http.MethodPost, "/ui/sign-out", "", "Cookie", mine).header.Get("Set-Cookie"))
+	if err != nil || cleared.MaxAge >= 0 || !strings.HasPrefix(mine, cleared.Name+"=") {
+		t.Errorf("signing out sets the cookie %v (%v)", cleared, err)
+	}
 	for cookie, want := range map[string]int{mine: http.StatusUnauthorized, colleagues: http.StatusOK, signIn(): http.StatusOK} {
 		if got := r.send(http.MethodGet, "/ui/", "", "Cookie", cookie).code; got != want {
 			t.Errorf("a cookie is answered with %d, want %d", got, want)

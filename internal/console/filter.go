@@ -7,6 +7,7 @@ import (
 
 	"iggybridge/connector/entity"
 	"iggybridge/connector/iggy"
+	"iggybridge/internal/base/rawjson"
 )
 
 // A filter chooses the changes of a timeline. What is empty chooses all.
@@ -15,7 +16,7 @@ type filter struct {
 	words []string
 	// cause, if set, is the only one.
 	cause entity.Cause
-	// scope holds the name or the pattern of one stream.
+	// scope holds the names or the patterns of streams.
 	scope   entity.Scope
 	subject string
 	// Side effects would bury the rest, so they show only to one who may be looking for them.
@@ -26,10 +27,8 @@ func filterOf(here address) filter {
 	f := filter{
 		words:   strings.Fields(strings.ToLower(here.Get("q"))),
 		cause:   entity.Cause(here.Get("cause")),
+		scope:   entity.Scope{Streams: entity.ParseStreams(here.Get("stream"))},
 		subject: here.Get("subject"),
-	}
-	if stream := here.Get("stream"); stream != "" {
-		f.scope.Streams = []string{stream}
 	}
 	choseOneGroup := iggy.GroupNamed(here.Get("group")) != 0
 	f.withSideEffects = len(f.words) > 0 || choseOneGroup || f.cause != ""
@@ -44,19 +43,33 @@ func (f filter) keeps(e *entity.Event) bool {
 	return f.matchesCause(e.Change) && f.matchesStream(e.Change) && f.matchesSubject(e) && f.matchesWords(e.Change)
 }
 
+// goesBeyondCommand reports whether f chooses in a way for which the command "log" has no flag.
+func (f filter) goesBeyondCommand() bool {
+	return len(f.words) > 0 || f.cause != "" || f.subject != ""
+}
+
 func isSideEffect(c *entity.Change) bool {
 	return c.Cause == entity.CauseCascade || c.Kind == "consumer_group_partition_handed_over"
 }
 
 func (f filter) matchesCause(c *entity.Change) bool { return f.cause == "" || c.Cause == f.cause }
 
-// matchesStream also takes a change of the permissions on the stream.
+// matchesStream also takes a change of the permissions on the stream, and the rename that ends its name.
 func (f filter) matchesStream(c *entity.Change) bool {
 	if len(f.scope.Streams) == 0 {
 		return true
 	}
 	chosen := func(stream string) bool { return stream != "" && f.scope.HasStream(stream) }
-	return chosen(c.Names.Stream) || grantsOrRevokes(c, func(g entity.Grant) bool { return chosen(g.Stream) })
+	isOfStream := chosen(c.Names.Stream) || chosen(streamNameBefore(c))
+	return isOfStream || grantsOrRevokes(c, func(g entity.Grant) bool { return chosen(g.Stream) })
+}
+
+// streamNameBefore returns "" unless the change is of a stream itself.
+func streamNameBefore(c *entity.Change) string {
+	if iggy.GroupNamed(c.Group) != iggy.Streams {
+		return ""
+	}
+	return rawjson.Text(rawjson.Get(c.Before, "name"))
 }
 
 // matchesSubject also takes what the subject holds, and a change of the permissions on either.

@@ -1,11 +1,11 @@
 package console_test
 
 import (
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -58,7 +58,7 @@ func (b tab) signIn(address string) {
 }
 
 const (
-	warning = `document.querySelector("#warning[role=alert]").innerText`
+	warning = `(alert => alert.checkVisibility() ? alert.innerText : "")(document.querySelector("#warning[role=alert]"))`
 	rows    = `document.getElementById("sinks").innerText`
 	button  = `document.getElementById("live").innerText`
 	isCalm  = warning + ` == "" && !/Stale|Behind/.test(document.title)`
@@ -76,6 +76,7 @@ func TestInChromiumEachIncidentShows(t *testing.T) {
 
 	b.step("the bridge is stopped and continued", func(b tab) {
 		b.awaitText("The feed begins on")
+		b.await(`pulseInterval + pulseTimeout < 10_000`) // the promised bound, which a loaded machine cannot time
 		s.bridge.Pause()
 		b.await(isStale + ` && /Stale/.test(` + rows + `) && !/Ready/.test(` + rows + `)`)
 		b.keepScreenshot("stale")
@@ -146,7 +147,9 @@ func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
 	s := newSite(t)
 	standby := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_INSTANCE": "second"}))
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: standby.Addr()})
-	forward.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)
+	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {
+		http.Error(w, `{"message":"no healthy upstream"}`, http.StatusServiceUnavailable) // as many gateways answer
+	}
 	proxy := httptest.NewServer(http.StripPrefix("/tools/iggy", forward))
 	t.Cleanup(proxy.Close)
 	staging := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_CLUSTER": "staging", "BRIDGE_VIEW_TOKEN": viewToken + "-too"}))
@@ -165,6 +168,14 @@ func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
 		b.await(`location.pathname == "/tools/iggy/ui/" && document.title.includes("Overview · prod")`)
 	})
 
+	b.step("a phone shows the cluster's whole name, beside a long zone", func(b tab) {
+		b.moveTo("America/North_Dakota/New_Salem")
+		b.emulate("light", 360)
+		b.open(prodUI)
+		b.awaitText("New_Salem")
+		b.await(`(name => name.scrollWidth <= name.clientWidth)(document.querySelector(".cluster"))`)
+	})
+
 	b.step("the holder dies", func(b tab) {
 		s.bridge.Kill()
 		s.iggy.CreateStream("afterwards")
@@ -176,4 +187,30 @@ func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
 		standby.Kill()
 		b.await(isStale)
 	})
+}
+
+func TestInChromiumATimelineFollowsKafkaThroughARestart(t *testing.T) {
+	b := newTab(t)
+	t.Parallel()
+	kafka := testbed.OwnKafka(t)
+	iggy, env := testbed.Iggy(t, iggytest.Options{})
+	bridge := testbed.StartReady(t, env.With(testbed.Env{
+		"BRIDGE_LEASE": "3s", "BRIDGE_VIEW_TOKEN": viewToken,
+		"BRIDGE_SINKS": "kafka", "BRIDGE_KAFKA_BROKERS": strings.Join(kafka.Brokers(), ","),
+	}))
+	ui := "http://" + bridge.Addr() + "/ui/"
+	b.signIn(ui + "timeline")
+	iggy.CreateStream("before")
+	b.awaitText(`created stream "before"`)
+
+	kafka.Kill(0)
+	b.await(button + ` == "Behind" && /cannot be read from the broker/.test(` + warning + `)`)
+	iggy.CreateStream("meanwhile")
+	kafka.Start(0)
+	b.awaitText(`created stream "meanwhile"`)
+	b.await(isCalm + " && " + button + ` == "Live"`)
+
+	b.open(ui + "timeline?user=nobody")
+	b.awaitText("Nothing has that name")
+	b.await(`!document.getElementById("live").checkVisibility()`)
 }

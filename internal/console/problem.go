@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"iggybridge/connector/feed"
 	"iggybridge/internal/history"
 )
 
@@ -15,6 +16,10 @@ type problem struct {
 	// Links lead to what can be answered.
 	Links []link
 }
+
+const cureForUntrusted = "If it is from before signing began, ask about a later time. " +
+	"If the key is new, add it to BRIDGE_TRUSTED_KEYS_FILE. " +
+	`Otherwise the feed may have been altered: run "iggybridge verify"`
 
 func problemOf(err error) *problem {
 	p := &problem{Text: err.Error()}
@@ -28,6 +33,10 @@ func problemOf(err error) *problem {
 	case is[*history.Refusal](err), errors.Is(err, history.ErrTooLarge):
 		p.Code = http.StatusUnprocessableEntity
 		p.Title = "The feed cannot show this exactly"
+	case is[*feed.UntrustedError](err):
+		p.Code = http.StatusUnprocessableEntity
+		p.Title = "An event cannot be trusted"
+		p.Text += ". " + cureForUntrusted
 	case errors.Is(err, errBusy):
 		p.Code = http.StatusTooManyRequests
 		p.Title = "The console is busy"
@@ -67,7 +76,8 @@ func problemOnPage(err error, here address) *problem {
 		}
 		return p
 	}
-	if !is[*history.WordError](err) {
+	mayPass := !is[*history.WordError](err) && !is[*feed.UntrustedError](err)
+	if mayPass {
 		p.Links = []link{{Text: "Try again", To: here.String()}}
 	}
 	return p

@@ -30,6 +30,8 @@ type timelinePage struct {
 
 	Entries   []entry
 	HasChange bool
+	// LacksLinked means that the entry of the key "open" is not among them.
+	LacksLinked bool
 	// Newest and Older are the addresses of other pages, and WithClients that of the same with every group.
 	Newest, Older, WithClients string
 	// Searched is how far back a search has come, if it stopped short.
@@ -39,9 +41,12 @@ type timelinePage struct {
 	Follows bool
 	End     int64
 
-	// CSV is the address of the command's answer. It is wider if the page has filters that the command lacks.
-	CSV        string
-	CSVIsWider bool
+	// CSV is the address of the command's answer, if that can stand for the page.
+	CSV string
+	// CSVLacksGrants is set for a choice of streams, whose grants only the page lists.
+	CSVLacksGrants bool
+	// Wider, in place of CSV, is the address of the nearest timeline that has one.
+	Wider string
 }
 
 func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error) {
@@ -61,9 +66,7 @@ func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error)
 	if err != nil {
 		return page, err
 	}
-	words.Streams = asked.Stream
-	page.CSV = csvOf("log", words)
-	page.CSVIsWider = page.Rest != "" || here.Get("q") != ""
+	page.offerCSV(filters, words, v.Now)
 	page.Follows = search.UpTo.IsZero() && (search.Until.IsZero() || search.Until.After(v.Now))
 
 	var found history.Page
@@ -83,6 +86,7 @@ func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error)
 		shown.Open = e.ID == here.Get("open")
 		page.Entries = append(page.Entries, shown)
 	}
+	page.LacksLinked = here.Get("open") != "" && !slices.ContainsFunc(page.Entries, func(e entry) bool { return e.Open })
 	if !found.Older.IsZero() {
 		page.Older = filters.with("to", formatBookmark(found.Older)).String()
 	}
@@ -95,6 +99,21 @@ func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error)
 	return page, nil
 }
 
+// offerCSV offers no file that would be taken for the page and hold other changes.
+func (p *timelinePage) offerCSV(filters address, words history.Words, now time.Time) {
+	words.Streams = filters.Get("stream")
+	selection, err := words.Selection(now) // it refuses a stream with a group that is in none, such as users
+	switch {
+	case err != nil, filterOf(filters).goesBeyondCommand():
+		p.Wider = filters.without("q", "subject", "cause", "stream").String()
+	case len(selection.Scope.Streams) > 0:
+		p.CSV = csvOf("log-without-grants", words)
+		p.CSVLacksGrants = true
+	default:
+		p.CSV = csvOf("log", words)
+	}
+}
+
 const bookmarkFormat = "%d.%d"
 
 func formatBookmark(b history.Bookmark) string {
@@ -102,7 +121,8 @@ func formatBookmark(b history.Bookmark) string {
 }
 
 func searchOf(here address, words history.Words, now time.Time) (search history.Search, err error) {
-	search = history.Search{Keep: filterOf(here).keeps, Stream: here.Get("stream"), Size: pageSize, Depth: searchDepth}
+	chosen := filterOf(here)
+	search = history.Search{Keep: chosen.keeps, Streams: chosen.scope.Streams, Size: pageSize, Depth: searchDepth}
 	if here.Get("brief") != "" {
 		search.Size = briefSize
 	}

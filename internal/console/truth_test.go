@@ -11,7 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"iggybridge/connector/feed"
 	"iggybridge/connector/iggy/iggytest"
+	"iggybridge/internal/test/feedtest"
+	"iggybridge/internal/test/memfeed"
 )
 
 func exactly(t time.Time) string { return url.QueryEscape(t.Format(time.RFC3339Nano)) }
@@ -157,6 +160,7 @@ func TestATopicIsFoundFromTheTopAndAfterItsDeletion(t *testing.T) {
 	r.expect(found.link("refunds-old"), ok, "Partitions3")
 	missing := r.expect("/ui/browse?stream=store&topic=refunds-old", http.StatusNotFound, "until it was deleted at")
 	r.expect(missing.link("refunds-old"), ok, "Partitions3")
+	r.expect("/ui/browse?topic=refunds", http.StatusBadRequest, "Stream is required with a topic")
 }
 
 func TestAReviewersPagesAndFilesSayWhatTheCommandsSay(t *testing.T) {
@@ -187,4 +191,77 @@ func TestAReviewersPagesAndFilesSayWhatTheCommandsSay(t *testing.T) {
 			t.Errorf("the file of %s is %v\n%s\nwant\n%s", page, file.header, file.body, want)
 		}
 	}
+}
+
+func TestAnUntrustedEventIsNotBlamedOnTheBroker(t *testing.T) {
+	r := newRig(t)
+	r.Iggy.CreateStream("forged")
+	r.publish()
+	events := feedtest.Signed(t, "ours", r.Events()...)
+	events[len(events)-1] = r.Events()[len(events)-1]
+	r.serve(feed.Strict(memfeed.Of(events...), feedtest.Trusting(t, "ours")))
+
+	const refused = http.StatusUnprocessableEntity
+	for _, page := range []string{"activity", "timeline", "browse", "access", "compare?since=" + exactly(time.Now())} {
+		r.expect("/ui/"+page, refused, "An event cannot be trusted", "iggybridge verify", "!Check the broker", "!Try again", "!forged")
+	}
+	for _, question := range []string{"log", "show", "access"} {
+		r.expect("/api/"+question, refused, "cannot be trusted", "BRIDGE_TRUSTED_KEYS_FILE", "!Check the broker")
+	}
+}
+
+func TestATimelinesFileIsWhatItListsOrIsNamedForWhatItLacks(t *testing.T) {
+	r := newRig(t)
+	r.Iggy.Grant(r.Iggy.CreateUser("ann"), iggytest.OnStream(r.Iggy.CreateStream("shop"), "read_stream"))
+	r.Iggy.CreateStream("logs")
+	r.publish()
+
+	for _, search := range []string{"q=shop", "subject=streams/0", "cause=record", "stream=shop&group=users"} {
+		page := r.expect("/ui/timeline?user=iggy&"+search, ok, "granted", "!Download CSV")
+		wider := r.expect(page.link("the timeline without them"), ok, `created user "ann"`)
+		if file := wider.link("Download CSV<"); !strings.Contains(file, "user=iggy") {
+			t.Errorf("%s leads to the file %q", search, file)
+		}
+	}
+
+	page := r.expect("/ui/timeline?stream=shop", ok, "granted")
+	file := r.expect(page.link("Download CSV without grants"), ok, "shop", "!logs")
+	if name := file.header.Get("Content-Disposition"); !strings.Contains(name, "prod-log-without-grants.csv") {
+		t.Errorf("the file is named by %q", name)
+	}
+}
+
+func TestTheTimelineChoosesStreamsAsTheCommandDoes(t *testing.T) {
+	r := newRig(t)
+	r.Iggy.CreateStream("logs")
+	r.Iggy.CreateStream("other")
+	r.Iggy.RenameStream(r.Iggy.CreateStream("shop"), "store")
+	r.publish()
+	r.expect("/ui/timeline?stream=shop", ok, `renamed stream "shop" to "store"`)
+	r.expect("/ui/timeline?stream=logs,+shop+", ok, `created stream "logs"`, `created stream "shop"`, `!"other"`)
+	r.expect("/ui/timeline?stream=logs,shoe", ok, `created stream "logs"`, `no stream "shoe"`)
+}
+
+func TestTheChartCountsNothingFromBeforeItsPeriod(t *testing.T) {
+	r := newRig(t)
+	r.Iggy.CreateStream("before")
+	r.publish()
+	since := exactly(time.Now())
+	r.Iggy.CreateStream("within")
+	r.publish()
+	chart := r.expect("/ui/activity?since="+since, ok, "Resource changes1")
+	r.expect(chart.link("1</a>"), ok, `"within"`, `!"before"`)
+}
+
+func TestALinkToAnEntryThatHasExpiredSaysSo(t *testing.T) {
+	r := newRig(t)
+	r.Iggy.CreateStream("shop")
+	r.publish()
+	own := r.get("/ui/timeline").link("Link to this entry")
+	r.expect(own, ok, "!no longer holds")
+	expired := int64(r.published)
+	r.Rebuild()
+	r.publish()
+	r.feed.Expire(expired)
+	r.expect(own, ok, "no longer holds the entry")
 }

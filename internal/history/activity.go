@@ -14,6 +14,8 @@ import (
 type Activity struct {
 	// From is where the first bucket begins.
 	From time.Time
+	// Since is where the period begins. That may be inside the first bucket, which then counts only the rest.
+	Since time.Time
 	// Step is the length of each bucket.
 	Step    time.Duration
 	Buckets []Bucket
@@ -74,15 +76,15 @@ func (f Feed) Activity(ctx context.Context, since, now time.Time, buckets int) (
 	step := RoundStep(now.Sub(since) / time.Duration(buckets))
 	from := since.Truncate(step).In(f.zone())
 	length := max(now.Sub(from), 0)
-	if !part.fromFirstEvent { // the first bucket begins before since
-		part, err = pinned.periodOf(ctx, window{since: from})
-		if err != nil {
-			return nil, err
-		}
-	}
 	t := tally{
-		activity: &Activity{From: from, Step: step, Buckets: make([]Bucket, length/step+1), End: pinned.end},
-		replay:   f.replayAll(&part.reading),
+		activity: &Activity{
+			From:    from,
+			Since:   laterOf(from, asked.since).In(f.zone()),
+			Step:    step,
+			Buckets: make([]Bucket, length/step+1),
+			End:     pinned.end,
+		},
+		replay: f.replayAll(&part.reading),
 	}
 	if err := f.replay(ctx, &part.reading, t.replay, t.take); err != nil {
 		return nil, err
@@ -113,13 +115,13 @@ func (t *tally) take(e *feed.Stored) error {
 }
 
 func (a *Activity) addSnapshot(s Snapshot) {
-	if !s.Time.Before(a.From) {
+	if !s.Time.Before(a.Since) {
 		a.Snapshots = append(a.Snapshots, s)
 	}
 }
 
 func (a *Activity) count(change *feed.Stored) {
-	if change.Time.Before(a.From) {
+	if change.Time.Before(a.Since) {
 		return
 	}
 	index := int(change.Time.Sub(a.From) / a.Step)

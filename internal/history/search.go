@@ -16,8 +16,8 @@ type Search struct {
 	Selection
 	// Keep chooses among the changes. Gaps are always kept.
 	Keep func(*entity.Event) bool
-	// Stream is a name or a pattern that Keep looks for. If nothing is found, a note says whether a stream had it.
-	Stream string
+	// Streams are names or patterns that Keep looks for. A note names those that no stream had.
+	Streams []string
 	// UpTo, if set, marks the newest entry that is wanted.
 	UpTo Bookmark
 	// Size is the number of entries on a full page.
@@ -47,8 +47,8 @@ func (f Feed) Search(ctx context.Context, search Search) (Page, error) {
 	if s.upTo.IsZero() {
 		s.upTo = Bookmark{Offset: pinned.end}
 	}
-	if s.Stream != "" {
-		s.compared = append(slices.Clip(s.compared), streamLookup(s.Stream))
+	for _, stream := range s.Streams {
+		s.compared = append(slices.Clip(s.compared), streamLookup(stream))
 	}
 	s.whole, s.names, err = f.prepareList(ctx, pinned, s.Selection, nil)
 	if err != nil {
@@ -181,11 +181,22 @@ func (s *searcher) keeps(e Entry) bool {
 }
 
 // notePage says what a page covers. Only the first knows where the feed ends, and only the last where it begins.
-func (s *searcher) notePage(ctx context.Context, page Page, cover *recorder) error {
+func (s *searcher) notePage(ctx context.Context, page Page, cover *recorder) (err error) {
 	isFirst, isLast := s.UpTo.IsZero(), page.Older.IsZero()
 	hasChange := slices.ContainsFunc(page.Entries, func(e Entry) bool { return e.Change != nil })
-	if isFirst && isLast && !hasChange {
-		return s.noteEmptyList(ctx, cover)
+	isEmpty := isFirst && isLast && !hasChange
+	// A match vouches for a single name. Among several, it would hide one that is mistyped.
+	lookups := len(s.lookups())
+	checksNames := lookups > 1 || lookups == 1 && isEmpty
+	if checksNames && s.names == nil {
+		s.names, err = s.feed.takeCensus(ctx, s.pinned, s.window())
+		if err != nil {
+			return err
+		}
+	}
+	if isEmpty {
+		s.feed.noteNothing(s.Selection, s.names, s.feed.noteSelection(s.Selection, cover))
+		return nil
 	}
 
 	gaps := slices.DeleteFunc(cover.gaps(s.Scope.Carried()), func(gap Gap) bool {
@@ -197,16 +208,8 @@ func (s *searcher) notePage(ctx context.Context, page Page, cover *recorder) err
 		w.until = cover.reached.Time
 	}
 	s.feed.noteWindow(w, gaps, cover)
-	return nil
-}
-
-func (s *searcher) noteEmptyList(ctx context.Context, cover *recorder) (err error) {
-	if s.names == nil && len(s.lookups()) > 0 {
-		s.names, err = s.feed.takeCensus(ctx, s.pinned, s.window())
-		if err != nil {
-			return err
-		}
+	if checksNames {
+		s.feed.noteUnknownNames(s.Selection, s.names)
 	}
-	s.feed.noteNothing(s.Selection, s.names, s.feed.noteSelection(s.Selection, cover))
 	return nil
 }

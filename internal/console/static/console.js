@@ -231,10 +231,19 @@ function showLiveButton() {
   }
 }
 
+// getPulse does not take a proxy's error for a pulse, though that may be JSON too.
+async function getPulse() {
+  const pulse = await (await get("pulse", pulseTimeout)).json();
+  if (typeof pulse.now !== "string") {
+    throw new Error("the answer is not the bridge's");
+  }
+  return pulse;
+}
+
 async function takePulse() {
   let pulse;
   try {
-    pulse = await (await get("pulse", pulseTimeout)).json();
+    pulse = await getPulse();
   } catch {
     slots.forEach((slot) => slot.forgetRest());
     show("stale", `This page is stale: the bridge has not answered since ${page.now}.`, "");
