@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"math"
 	"time"
 
 	"iggybridge/connector"
@@ -34,26 +33,6 @@ type Snapshot struct {
 	Offset int64
 	// Time is when the marker was sent, by the bridge's clock. Changes after it can be older.
 	Time time.Time
-}
-
-// All yields the snapshots, newest first. An error ends it.
-// It passes every epoch, so the other functions find an old snapshot far sooner.
-func All(ctx context.Context, feed connector.FeedReader) iter.Seq2[Snapshot, error] {
-	return func(yield func(Snapshot, error) bool) {
-		cut := int64(math.MaxInt64) // a search that begins again goes on from here
-		_, err := searchTrusted(ctx, feed, func(f *finder) (Snapshot, error) {
-			for s, err := range f.snapshots(ctx, min(cut, f.end)) {
-				if err != nil || !yield(s, nil) {
-					return s, err
-				}
-				cut = s.Offset
-			}
-			return Snapshot{}, ErrNone
-		})
-		if err != nil && !errors.Is(err, ErrNone) {
-			yield(Snapshot{}, err)
-		}
-	}
 }
 
 // Newest returns the last snapshot.

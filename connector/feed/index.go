@@ -159,7 +159,7 @@ func (x *indexer) isCopy(line *Line) (bool, error) {
 // findOriginal moves the cursor past the event that a line repeats. If there is none before an offset, it drops the cursor.
 func (x *indexer) findOriginal(line *Line, before int64) (bool, error) {
 	// After a crash, an event may be published again under a new key.
-	wanted, _ := signature.Strip(line.Bytes)
+	wanted := signature.Strip(line.Bytes)
 	wanted = wanted[:len(wanted)-len("}")]
 	for x.original.offset < min(before, x.file.end) {
 		earlier, err := x.original.read()
@@ -169,7 +169,7 @@ func (x *indexer) findOriginal(line *Line, before int64) (bool, error) {
 		if !bytes.HasPrefix(earlier, wanted) {
 			continue
 		}
-		if unsigned, _ := signature.Strip(earlier); len(unsigned) == len(wanted)+len("}") {
+		if len(signature.Strip(earlier)) == len(wanted)+len("}") {
 			return true, nil
 		}
 	}

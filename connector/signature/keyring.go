@@ -42,8 +42,8 @@ func (r *Keyring) takeKey(text string) error {
 		return err
 	}
 	r.key = key
-	r.own = Join(key.Public(), r.own)
-	r.trusted = Join(r.own, r.listed)
+	r.own = join(key.Public(), r.own)
+	r.trusted = join(r.own, r.listed)
 	return nil
 }
 
@@ -53,7 +53,7 @@ func (r *Keyring) takeListed(text string) error {
 		return err
 	}
 	r.listed = listed
-	r.trusted = Join(r.own, r.listed)
+	r.trusted = join(r.own, r.listed)
 	return nil
 }
 

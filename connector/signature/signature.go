@@ -67,8 +67,8 @@ type Keys struct {
 	latest atomic.Int64
 }
 
-// Join returns the keys of all the sets, any of which may be nil.
-func Join(sets ...*Keys) *Keys {
+// join returns the keys of all the sets, any of which may be nil.
+func join(sets ...*Keys) *Keys {
 	joined := new(Keys)
 	for _, set := range sets {
 		if set == nil {
@@ -114,10 +114,10 @@ func (k *Keys) check(message, text []byte) error {
 	return ErrUntrusted
 }
 
-// Strip returns the event as it would be unsigned, and whether it had a signature. It checks nothing.
-func Strip(event []byte) (unsigned []byte, wasSigned bool) {
-	unsigned, text := split(event)
-	return unsigned, text != nil
+// Strip returns the event as it would be unsigned. It checks nothing.
+func Strip(event []byte) []byte {
+	unsigned, _ := split(event)
+	return unsigned
 }
 
 // Of returns the text of an event's signature, or "" if it has none. It checks nothing.

@@ -41,7 +41,7 @@ func TestAnEventIsTrustedOnlyIfAListedKeySignedIt(t *testing.T) {
 		if err := keys.Check(signed); err != nil || !pair.Signed(signed) || len(signed) != len(sample)+signature.Overhead {
 			t.Errorf("%s: %v", signed, err)
 		}
-		if unsigned, _ := signature.Strip(signed); !bytes.Equal(unsigned, sample) {
+		if unsigned := signature.Strip(signed); !bytes.Equal(unsigned, sample) {
 			t.Errorf("without its signature it is %s", unsigned)
 		}
 	}
