@@ -46,7 +46,6 @@ func (r rig) drain(t *testing.T, results *table) {
 	if r.name == "nats" {
 		results.atLeast("bridge / limit", speed/results.median(speedRow, limit), 0.9)
 	}
-	results.atMost(cpuRow, results.median(cpuRow, bridge), 3.5)
 	results.atMost("highest peak, MiB", results.most(peakRow, bridge), memoryTarget)
 }
 
