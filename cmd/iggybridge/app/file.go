@@ -1,19 +1,13 @@
 package app
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"iggybridge/cmd/iggybridge/app/config"
 	"iggybridge/connector/feed"
-	"iggybridge/internal/history"
-	"iggybridge/internal/inspect"
 	"iggybridge/internal/settings"
 )
 
@@ -54,34 +48,4 @@ func checkOf(trust config.Trust) feed.Check {
 		return nil
 	}
 	return trust.TrustedKeys.Check
-}
-
-func answerFromFile(ctx context.Context, answer history.Answer, f history.Feed, out io.Writer, options answerOptions) error {
-	file, check, err := openFile(options.file)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	f, err = f.FromFile(ctx, file, check)
-	if err != nil {
-		return err
-	}
-	err = answer(ctx, f, out, options.format)
-	if untrusted, ok := errors.AsType[*feed.UntrustedError](err); ok {
-		line, lineErr := file.LineOf(untrusted.Offset)
-		if lineErr == nil {
-			return &feed.LineError{Line: line, Err: err}
-		}
-	}
-	return err
-}
-
-func verifyFile(ctx context.Context, path string) error {
-	file, check, err := openFile(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	warnOfUnknownZone()
-	return inspect.VerifyFile(ctx, file, check, time.Local, os.Stdout)
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 
 	"iggybridge/cmd/iggybridge/app/config"
+	"iggybridge/connector"
+	"iggybridge/connector/feed"
 	"iggybridge/internal/admin"
 	"iggybridge/internal/console"
 )
@@ -53,12 +55,22 @@ func (b *bridge) serveAdmin() (*http.Server, error) {
 func (b *bridge) consolePages(status func() admin.Status) map[string]http.Handler {
 	v := &b.setup.config
 	cfg := console.Config{Cluster: string(v.Cluster), Status: status, Token: config.TokenOf(v.ViewToken), Logger: slog.Default()}
-	for _, choice := range b.setup.sinks { // without a feed, the console shows the sinks alone
-		if feed, ok := b.setup.openFeed(choice.name); ok {
-			cfg.Feed = feed
-			cfg.FeedSink = choice.name
-			break
-		}
-	}
+	cfg.Feed, cfg.FeedSink = b.setup.openConsoleFeed()
 	return console.Pages(cfg)
+}
+
+// openConsoleFeed returns the first feed that can be read back, or nil, and the name of its sink.
+// It checks signatures by the keyring, since the key files may change while the bridge runs.
+func (s *setup) openConsoleFeed() (reader connector.FeedReader, sink string) {
+	for _, choice := range s.sinks {
+		reader, ok := s.openReader(choice)
+		if !ok {
+			continue
+		}
+		if keys := s.config.Keyring; keys != nil {
+			reader = feed.Strict(reader, keys.Check)
+		}
+		return reader, choice.name
+	}
+	return nil, ""
 }

@@ -183,8 +183,8 @@ func (s *setup) openReader(choice sinkChoice) (connector.FeedReader, bool) {
 	return reader, ok
 }
 
-// openUncheckedFeed is openReader for the listed sink of this name or, without a name, for the first that has a reader.
-func (s *setup) openUncheckedFeed(name string) (connector.FeedReader, bool) {
+// openFeed is openReader for the listed sink of this name or, without a name, for the first that has a reader.
+func (s *setup) openFeed(name string) (connector.FeedReader, bool) {
 	for _, choice := range s.sinks {
 		if name != "" && choice.name != settings.Word(name) {
 			continue

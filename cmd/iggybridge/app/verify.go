@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"iggybridge/connector/iggy/client"
+	"iggybridge/internal/inspect"
 )
 
 func (p Program) verifyCommand() *cobra.Command {
@@ -78,4 +80,14 @@ func (p Program) verify(ctx context.Context, name string) error {
 func isScanner(o *output) bool {
 	_, ok := o.sink.(Scanner)
 	return ok
+}
+
+func verifyFile(ctx context.Context, path string) error {
+	file, check, err := openFile(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	warnOfUnknownZone()
+	return inspect.VerifyFile(ctx, file, check, time.Local, os.Stdout)
 }
