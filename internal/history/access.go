@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"time"
 
 	"iggybridge/connector/iggy"
 	"iggybridge/connector/mirror"
@@ -12,6 +13,32 @@ import (
 
 // An accessQuestion names what is asked about. What is empty stands for all.
 type accessQuestion struct{ stream, topic, user string }
+
+// A timedAccessQuestion is about a period, or else about a moment.
+type timedAccessQuestion struct {
+	accessQuestion
+	isPeriod bool
+	during   window
+	at       Moment
+}
+
+func readAccess(w Words, now time.Time) (q timedAccessQuestion, err error) {
+	q.accessQuestion = accessQuestion{stream: w.Stream, topic: w.Topic, user: w.User}
+	q.isPeriod = w.Since != ""
+	switch {
+	case w.Stream == "" && w.Topic != "":
+		return q, &WordError{"stream", "is required with a topic"}
+	case !q.isPeriod && w.Until != "":
+		return q, &WordError{"since", "is required for a period: name its start too"}
+	case q.isPeriod && (w.At != "" || w.Op != ""):
+		return q, &WordError{"since", "cannot be combined with a moment: choose one"}
+	case q.isPeriod:
+		q.during, err = w.window(now)
+	default:
+		q.at, err = w.Moment(now)
+	}
+	return q, err
+}
 
 func (q accessQuestion) answerAt(at Moment) Answer {
 	return func(ctx context.Context, f Feed, out io.Writer, format Format) error {

@@ -82,25 +82,12 @@ func Diff(w Words, now time.Time) (Answer, error) {
 
 // Access answers who could do what, at a moment or over a period.
 func Access(w Words, now time.Time) (Answer, error) {
-	if w.Stream == "" && w.Topic != "" {
-		return nil, &WordError{"stream", "is required with a topic"}
-	}
-	about := accessQuestion{stream: w.Stream, topic: w.Topic, user: w.User}
+	q, err := readAccess(w, now)
 	switch {
-	case w.Since == "" && w.Until != "":
-		return nil, &WordError{"since", "is required for a period: name its start too"}
-	case w.Since != "" && (w.At != "" || w.Op != ""):
-		return nil, &WordError{"since", "cannot be combined with a moment: choose one"}
-	case w.Since != "":
-		during, err := w.window(now)
-		if err != nil {
-			return nil, err
-		}
-		return about.answerDuring(during), nil
-	}
-	at, err := w.Moment(now)
-	if err != nil {
+	case err != nil:
 		return nil, err
+	case q.isPeriod:
+		return q.answerDuring(q.during), nil
 	}
-	return about.answerAt(at), nil
+	return q.answerAt(q.at), nil
 }

@@ -115,6 +115,9 @@ func (f Feed) explainMissing(ctx context.Context, pinned pinnedFeed, s *State, n
 	return err
 }
 
+// IsAsOfLastSign reports whether the feed ends before the moment, so that the state is that of Known.
+func (s *State) IsAsOfLastSign() bool { return s.isAsOfLastSign }
+
 // time returns that of the moment, as far as the feed goes.
 func (s *State) time() time.Time {
 	if s.At.Time.IsZero() || s.isAsOfLastSign {

@@ -153,3 +153,31 @@ func readWhere(text string, scope entity.Scope) (*where.Filter, error) {
 }
 
 func cannotWork(why error) error { return &WordError{"where", "cannot work: " + why.Error()} }
+
+// WithFixedTimes writes At, Since and Until in RFC 3339, so that they mean the same
+// to anyone at any time. What cannot be read stays as it is.
+func (w Words) WithFixedTimes(now time.Time) Words {
+	if span, ok := spanOf(w.Since, now); ok {
+		w.Since = formatStart(span.First)
+	}
+	if span, ok := spanOf(w.Until, now); ok {
+		w.Until = formatEnd(span.Last)
+	}
+	span, ok := spanOf(w.At, now)
+	switch {
+	case ok && span.IsDate:
+		w.At = formatExact(span.First)
+	case ok:
+		w.At = formatEnd(span.Last)
+	}
+	return w
+}
+
+// spanOf counts a duration back from a whole second, which reads better.
+func spanOf(text string, now time.Time) (span human.Span, ok bool) {
+	span, err := human.ParseSpan(text, now)
+	if err == nil && !span.Last.Equal(now) {
+		span, err = human.ParseSpan(text, now.Truncate(time.Second))
+	}
+	return span, err == nil
+}
