@@ -59,18 +59,8 @@ func (a address) without(keys ...string) address {
 // Get returns the value of a key. The templates use it too.
 func (a address) Get(key string) string { return a.query.Get(key) }
 
-// words returns the question that the keys ask, which have the names of the flags.
-func (a address) words() history.Words {
-	return history.Words{
-		Stream: a.Get("stream"),
-		Topic:  a.Get("topic"),
-		User:   a.Get("user"),
-		At:     readTime(a.query, "at"),
-		Op:     a.Get("op"),
-		Since:  readTime(a.query, "since"),
-		Until:  readTime(a.query, "until"),
-	}
-}
+// words returns the question that the address asks.
+func (a address) words() history.Words { return wordsOf(a.query) }
 
 // withFixedTimes returns an address that means the same times to anyone who opens it later.
 func (a address) withFixedTimes(now time.Time) address {

@@ -30,7 +30,7 @@ func (c *console) admits(r *http.Request) bool {
 	if token == "" {
 		return false
 	}
-	return slices.ContainsFunc(sessionsOf(r, token), c.signOuts.spares) || c.guesses.HasBearer(r, token)
+	return slices.ContainsFunc(sessionsOf(r, token), c.signOuts.allows) || c.guesses.HasBearer(r, token)
 }
 
 // A signInForm leads on to Next, which is relative to /ui/. It travels in

@@ -59,7 +59,8 @@ func pageHandler[Content any](c *console, name string, content func(context.Cont
 			redirect(w, shareable(here).withFixedTimes(now).String())
 			return
 		}
-		if isChart := name == "overview" || name == "activity"; !isChart { // whose period moves on with the clock
+		periodMovesWithClock := name == "overview" || name == "activity"
+		if !periodMovesWithClock {
 			if here.drifts(now) {
 				redirect(w, here.withFixedTimes(now).String())
 				return

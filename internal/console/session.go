@@ -77,7 +77,8 @@ func (o *signOuts) add(s session) {
 	o.ended[s] = true
 }
 
-func (o *signOuts) spares(s session) bool {
+// allows reports whether a session has not been signed out of.
+func (o *signOuts) allows(s session) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return s > o.allUpTo && !o.ended[s]

@@ -50,6 +50,7 @@ type timelinePage struct {
 }
 
 func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error) {
+	// The key "actor" is another name for "user".
 	here := v.Here.with("user", v.Here.getOr("user", v.Here.Get("actor"))).without("actor")
 	filters := here.without("to", "open", "brief")
 	asked := here.words()
