@@ -116,8 +116,8 @@ func (f *Fold) Apply(e event.Event, emit func(*Event) error) error {
 	return f.out.finish()
 }
 
-// ApplyHole is Apply for an event that cannot be trusted, of which it takes only an id for the gap.
-// A run of them is one hole. One inside a snapshot is none, unless the snapshot then lacks an event.
+// ApplyHole stands in for Apply at an event that cannot be trusted, and emits a gap whose id comes from the one given.
+// Several such events in a row make one gap. Inside a snapshot it emits nothing: the snapshot shows by itself whether it lacks an event.
 func (f *Fold) ApplyHole(id string, emit func(*Event) error) error {
 	if f.staged != nil || f.inHole {
 		return nil

@@ -7,7 +7,8 @@ import (
 	"iggybridge/connector/signature"
 )
 
-// SignedBy returns a feed without the messages whose signature does not hold. With no keys it has them all.
+// SignedBy returns a feed without the messages whose signature does not hold, where [Strict] would fail at them.
+// With no keys it has them all.
 func SignedBy(feed connector.FeedReader, keys *signature.Keyring) connector.FeedReader {
 	if keys == nil {
 		return feed

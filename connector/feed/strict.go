@@ -35,8 +35,8 @@ func Name(e *event.Event) string {
 
 // Strict returns a feed whose reads fail with an [*UntrustedError] at an event that does not pass the check.
 //
-// The searches for the last snapshot before some place then keep to what follows such an event, so
-// a feed that was once unsigned can still be asked about later times. If that holds no answer, they return the error.
+// [Newest], [AtOffset], [AtOp] and [AtTime] then search only what follows such an event, so a feed that
+// was once unsigned can still be asked about later times. If they find no snapshot there, they return the error.
 func Strict(feed connector.FeedReader, check Check) connector.FeedReader {
 	if check == nil {
 		return feed

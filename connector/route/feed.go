@@ -74,7 +74,7 @@ func (f *Feed) askForMend(ctx context.Context, source string, after int64) {
 }
 
 // writerIsIdle reports whether this process writes the feed, and owes it no snapshot.
-// One whose snapshots a route would not trust never is, or it would be asked without end.
+// A writer that cannot sign never counts as idle: routes would trust none of its snapshots, and would ask for more without end.
 func (f *Feed) writerIsIdle() bool {
 	if f.Keys != nil && !f.Keys.CanSign() {
 		return false

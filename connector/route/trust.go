@@ -43,7 +43,7 @@ func (m holeMarker) ReadFeed(ctx context.Context, from, to int64, visit func(int
 		if posesAsFeed := err == nil && !claimed.OfRoute(); !posesAsFeed {
 			return nil
 		}
-		// The source is kept only so that another cluster's strays are ignored as ever.
+		// The hole keeps the claimed source, so that a stray event of another cluster causes no gap.
 		hole := event.Event{ID: "untrusted-" + strconv.FormatInt(offset, 10), Source: claimed.Source, Type: holeType, Epoch: "none", Data: []byte("{}")}
 		return visit(offset, hole.Encode())
 	})

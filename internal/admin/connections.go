@@ -44,7 +44,7 @@ func (l *connectionLimit) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// makeRoom fails if every connection is in its grace.
+// makeRoom reports whether a new connection fits. It closes none that is in use and still in its grace.
 func (l *connectionLimit) makeRoom() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -75,7 +75,7 @@ func momentShortcuts(here address, now time.Time) []link {
 	return append(links, linksBack(present, "at", now)...)
 }
 
-// linksBack set a key to a few times before now.
+// linksBack returns links that set a key to an hour, a day and a week before now.
 func linksBack(here address, key string, now time.Time) (links []link) {
 	const day = 24 * time.Hour
 	for _, back := range []time.Duration{time.Hour, day, 7 * day} {

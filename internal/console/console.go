@@ -2,9 +2,8 @@
 // /ui/, and as lines of JSON under /api/. All that a page needs is in the binary.
 //
 // A page is a function from a visit to its content, and a template of the same
-// name under templates/. [Pages] lists them all. What the feed can speak for is
-// decided and worded by package history. Whether an open page is still current
-// it learns from the pulse.
+// name under templates/. [Pages] lists them all. Package history decides and words
+// what the feed can speak for. An open page asks /ui/pulse whether it is still current.
 package console
 
 import (
@@ -38,7 +37,7 @@ type console struct {
 	cfg      Config
 	guesses  *admin.Guesses
 	signOuts signOuts
-	// lacksToken keeps the log from saying so for each request.
+	// lacksToken means that the token could not be read last time, which is logged only once.
 	lacksToken atomic.Bool
 
 	// folds is for answers that hold a state.

@@ -123,7 +123,7 @@ func during(from, to time.Time) string {
 	return "between " + longTime(from) + " and " + longTime(to)
 }
 
-// acrossGap leads to what is known of a gap, or nowhere.
+// acrossGap links to what differs between a gap's ends. The link is empty unless both are known.
 func acrossGap(from, to time.Time, lost iggy.Groups) link {
 	if from.IsZero() || to.IsZero() {
 		return link{}

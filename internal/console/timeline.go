@@ -100,7 +100,7 @@ func (c *console) timeline(ctx context.Context, v *visit) (*timelinePage, error)
 	return page, nil
 }
 
-// offerCSV offers no file that would be taken for the page and hold other changes.
+// offerCSV links to a file only if the command "log" can select the page's changes, and otherwise to a wider page.
 func (p *timelinePage) offerCSV(filters address, words history.Words, now time.Time) {
 	words.Streams = filters.Get("stream")
 	selection, err := words.Selection(now) // it refuses a stream with a group that is in none, such as users

@@ -87,7 +87,7 @@ func (s *endSearch) take(offset int64, message []byte, distrust error) error {
 	return nil
 }
 
-// noteGap is needed because a gap is announced at its end. It begins at the event before.
+// noteGap notes a gap that began before until. A gap is announced at its end, so it began at the event before e.
 func (s *endSearch) noteGap(e *feed.Stored, place event.Place) {
 	opening := e.Opens()
 	showsGap := place == event.AfterGap || opening.Lost != 0 && opening.Reason != event.Initial

@@ -50,7 +50,7 @@ func (f Feed) FromFile(ctx context.Context, file *feed.File, check feed.Check) (
 	switch {
 	case check != nil:
 		f.note("Only the signatures that this answer rests on are checked: verify --file checks them all, and proves what the file covers.")
-	case isSigned: // no other setting is read, so nothing else would show a typo in that name
+	case isSigned: // nothing else would show a mistyped BRIDGE_TRUSTED_KEYS_FILE, since a file needs no other setting
 		f.note("Its signatures are not checked: set BRIDGE_TRUSTED_KEYS_FILE to the bridge's public key.")
 	}
 	f.Reader = feed.Strict(file, check)

@@ -114,7 +114,7 @@ func (s *searcher) find(ctx context.Context) (look, error) {
 	}
 
 	tail := s.upTo.Offset - int64(tailPerEntry*s.Size)
-	hasReadToSpare := s.User == "" && len(s.lookups()) == 0 // a census takes the other
+	hasReadToSpare := s.User == "" && len(s.lookups()) == 0 // otherwise a census needs one of the two long reads
 	savesWork := max(near.Offset, tail) > far.Offset
 	if hasReadToSpare && savesWork {
 		first, err := s.lookFrom(ctx, near, tail)

@@ -65,7 +65,7 @@ type changeComparison struct {
 	differences []string
 	// unknown names the changes that the server lacks. If it was restored, a loss follows them.
 	unknown []string
-	// wholeAfter is the op of a snapshot after which the feed must have every record of groups. Those are none during a loss.
+	// wholeAfter is the op of a snapshot after which the feed must have every record of groups, which is empty during a loss.
 	wholeAfter uint64
 	groups     iggy.Groups
 }

@@ -9,8 +9,8 @@ import (
 	"iggybridge/connector/feed"
 )
 
-// An order finds the first line of a file at which no bridge could have written the events so.
-// [event.Sequence] is for a reader, and forgives what does a reader no harm. This forgives only what a bridge does.
+// An order finds the first line of a file that no bridge could have written in that place.
+// It is stricter than [event.Sequence], which accepts whatever does a reader no harm.
 type order struct {
 	// isSigned means that every event is known to be a bridge's own.
 	isSigned bool

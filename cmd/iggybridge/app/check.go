@@ -72,7 +72,7 @@ func (c *checklist) checkSettings(s *setup) {
 	}
 }
 
-// checkKeys has little left to find: a bad key file is a bad setting.
+// checkKeys warns of a signing key that the trusted keys lack. A bad key file has already failed as a setting.
 func (c *checklist) checkKeys(s *setup) {
 	signing, listed := s.config.Pipeline.Keys, s.config.TrustedKeys
 	if signing == nil {

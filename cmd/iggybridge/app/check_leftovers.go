@@ -42,7 +42,7 @@ func (p *sinkProducer) checkLeftovers(ctx context.Context, c *checklist) {
 	}
 }
 
-// isClaimed looks at every section, since two may stand for the same broker.
+// isClaimed reports whether a sink or a route uses a name. It looks at every section, since two may stand for the same broker.
 func (s *setup) isClaimed(wanted claim) bool {
 	for _, section := range s.sections {
 		if _, taken := section.ownerOf(wanted); taken {

@@ -28,7 +28,7 @@ func (p Program) exportCommand() *cobra.Command {
 		if err != nil {
 			return usageError{spellAsFlag(cmd, err)}
 		}
-		// An archive must take a forged event too, or else one would stop it, and leave no trace.
+		// Signatures are left to verify. Otherwise one forged event would stop an archive, which would then hold no trace of it.
 		return p.printAnswer(cmd.Context(), answer, answerOptions{from: *from, unchecked: true})
 	}
 	return cmd

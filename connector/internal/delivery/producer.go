@@ -40,7 +40,7 @@ type Watcher interface {
 	Watch(found checkpoint.Checkpoint, holder Liveness) error
 }
 
-// A Keeper is a [Watcher] whose source forgets, so that it keeps what a takeover will need.
+// A Keeper is a [Watcher] that keeps what a takeover will need, since its source may evict that.
 type Keeper interface {
 	// WouldLose reports whether a takeover from found, which has been watched,
 	// would lose changes that only the holder may still have.

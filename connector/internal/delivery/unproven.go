@@ -12,7 +12,7 @@ import (
 // written. A living one, such as a bridge that does not sign yet, renews far sooner.
 const longestUnprovenLease = 3 * longestRenewal
 
-// distrust returns the grant of a destination whose checkpoint's signature does not hold, as a loss.
+// distrust turns a grant into a loss. It is for a checkpoint whose signature does not hold.
 //
 // A feed then goes on as if it had no checkpoint. A route keeps its place: it signs
 // no event, its consumers are told of a gap, and a new start would skip up to the present.

@@ -6,7 +6,8 @@
 // at a time: find the start (start.go), publish the next page (follow.go), or
 // rebuild from a snapshot (rebuild.go). Which of them is due depends on the
 // feed's state. state.go has the states and their transitions. Between terms it
-// keeps what Iggy might evict (kept.go), and counts what Iggy has (evicted.go).
+// keeps what Iggy might evict (kept.go). At all times it counts the changes that
+// Iggy has evicted and the destination lacks (evicted.go).
 //
 // A renderer makes the messages: events (events.go), or writes to keys (keys.go).
 package follow

@@ -33,7 +33,7 @@ func (f *Follower) reportEvicted(ctx context.Context, counter *logbuffer.Counter
 	f.monitor.HoldsEvicted(0)
 }
 
-// countEvicted counts all that were kept until a checkpoint has been seen.
+// countEvicted leaves out the changes that the checkpoint covers. Until one has been seen, it leaves out none.
 func (f *Follower) countEvicted(ctx context.Context, counter *logbuffer.Counter) int {
 	stored, known := f.monitor.Stored()
 	if known && stored.Scope == progress.Nowhere {

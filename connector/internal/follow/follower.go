@@ -42,7 +42,8 @@ type Config struct {
 
 func (c *Config) isOneOffJob() bool { return !c.Until.IsZero() }
 
-// needsHistory is false for keys, which each term compares with a snapshot, unless the log may hold a reason to stop.
+// needsHistory reports whether Iggy's past records are worth keeping. A destination of keys is compared
+// with a snapshot in each term, so it needs them only if they may hold a reason to stop.
 func (c *Config) needsHistory() bool { return !c.ForKeys || c.StopOnReset || c.StopOnUnknown }
 
 // A bridge that would lose changes by taking over first gives the holder, which may have them in memory, time to show.

@@ -137,8 +137,8 @@ func (m *machine) rereadFrom(cursor iggy.Cursor) {
 	m.Position.Start = m.Position.Done
 }
 
-// rereadAfter gives up the cursor for a log that begins after op. Only a cursor
-// or a record that is met again reveals a restore, so it names one if that log should have it.
+// rereadAfter gives up the cursor for a log that begins after op. Without a cursor, a restore of Iggy shows
+// only when a known record is not met again. So it skips to the last resource record, if that log should have it.
 func (m *machine) rereadAfter(op uint64) {
 	m.rereadFrom("")
 	at := &m.Position

@@ -29,8 +29,8 @@ type Stretch struct {
 func (s Stretch) Covers(op uint64) bool { return s.After < op && op <= s.UpTo+1 }
 
 // KeepAll begins, after a wait, to keep the log from its earliest record. Iggy
-// starts that where the shorter of its rings starts, so older keeps the resource
-// records from before there. It does nothing if r is at it already.
+// starts that where the shorter of its rings starts, so the reader older keeps the
+// resource records from before there. It does nothing if r already keeps all of these groups.
 func (r *Reader) KeepAll(groups iggy.Groups, older *Reader, wait time.Duration) {
 	groups = widen(groups)
 	r.log.mu.Lock()

@@ -81,7 +81,7 @@ func (c *Counter) Count(ctx context.Context, logID string, stored uint64) int {
 	return count
 }
 
-// forget reports whether a record is left that is older than the start of Iggy's shorter ring.
+// forget drops the stored records from the ledgers. It reports whether one is left that is older than the start of Iggy's shorter ring.
 func (c *Counter) forget(logID string, stored uint64) (mayBeEvicted bool) {
 	c.log.mu.Lock()
 	defer c.log.mu.Unlock()

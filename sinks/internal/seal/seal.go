@@ -12,7 +12,8 @@ import (
 const Header = "Iggybridge-Signature"
 
 // Open decodes a checkpoint that was found in a place. If there are keys and its signature does not
-// hold, it is marked as unproven. Damage is then no error, since nobody will go on from it.
+// hold, it is marked as unproven, and is no error even if it is damaged.
+// One of a newer version stays an error, since a bridge may hold its lease.
 func Open(keys *signature.Keyring, place string, body []byte, header string) (checkpoint.Checkpoint, error) {
 	found, err := checkpoint.Decode(body)
 	trusted := keys == nil || keys.CheckCheckpoint(place, body, header) == nil

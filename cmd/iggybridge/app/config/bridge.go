@@ -56,8 +56,8 @@ type Bridge struct {
 
 	// Pipeline is what they come to for every sink, without a name or a logger.
 	Pipeline pipeline.Config `ignored:"true"`
-	// Keyring follows both key files, for what must check events for as long as the bridge runs.
-	// It is nil unless there are trusted keys. The one that signs is the Pipeline's.
+	// Keyring checks events for the routes and the console, and takes up changes of both key files.
+	// It is nil unless there are trusted keys. Signing is done with Pipeline.Keys.
 	Keyring *signature.Keyring `ignored:"true"`
 }
 

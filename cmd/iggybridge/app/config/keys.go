@@ -20,7 +20,7 @@ func (v *Trust) Resolve(r *settings.Reader) {
 	v.TrustedKeys = parseFile(r, &v.TrustedKeysFile, signature.ParseKeys)
 }
 
-// resolveKeyring follows [Trust.Resolve].
+// resolveKeyring must be called after [Trust.Resolve].
 func (v *Bridge) resolveKeyring(r *settings.Reader) {
 	key := parseFile(r, &v.SigningKeyFile, signature.ParseKey)
 	keyring, err := signature.NewKeyring(v.SigningKeyFile.AsSecret().Read, v.TrustedKeysFile.AsSecret().Read)
@@ -41,7 +41,8 @@ func parseFile[T any](r *settings.Reader, file *settings.File, parse func(string
 		return nil
 	}
 	text, err := file.AsSecret().Read()
-	if err != nil { // Fail passes over a file that could not be read the first time either
+	if err != nil {
+		// This is the second read. If the first failed too, that has been reported, and Fail adds nothing.
 		r.Fail(file, "it can be read only once, like a pipe: save it as a file")
 		return nil
 	}
