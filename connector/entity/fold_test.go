@@ -153,6 +153,14 @@ func TestAGroupThatTheFeedDropsIsNotDeleted(t *testing.T) {
 		"changes of users may be missing, because the feed now carries other groups")
 }
 
+// Turning signing on gives this reason too, when the broker has lost nothing.
+func TestALostDestinationIsNotBlamedOnTheBrokerAlone(t *testing.T) {
+	s := started(t)
+	s.snapshot(event.DestinationLost, iggy.Known)
+	expect(t, s.fold(entity.Scope{})[:1], (*entity.Event).Summary,
+		"changes may be missing, because a topic or stream was deleted or rolled back in the broker, or its checkpoint was lost or not trusted")
+}
+
 func TestRecordsBeforeAnySnapshotAreNotExact(t *testing.T) {
 	s := newScript(t)
 	s.publish()

@@ -226,7 +226,7 @@ var gapReasons = map[event.Reason]string{
 	event.Expired:         "Iggy no longer held them",
 	event.Reset:           "Iggy was wiped or restored",
 	event.GroupsChanged:   "the feed now carries other groups",
-	event.DestinationLost: "a topic or stream was deleted or rolled back in the broker",
+	event.DestinationLost: "a topic or stream was deleted or rolled back in the broker, or its checkpoint was lost or not trusted",
 	FeedGap:               "the feed lacks some events",
 	UnknownRecord:         "this version does not understand a record",
 	FeedExpired:           "the feed no longer holds this route's place",

@@ -26,7 +26,8 @@ const (
 	Periodic Reason = "periodic"
 	// GroupsChanged means that the bridge now selects other groups.
 	GroupsChanged Reason = "groups_changed"
-	// DestinationLost means that the topic or stream was deleted or rolled back.
+	// DestinationLost means that the topic or stream was deleted or rolled back,
+	// or that its checkpoint was lost or not trusted.
 	DestinationLost Reason = "destination_lost"
 )
 
