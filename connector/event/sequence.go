@@ -138,6 +138,8 @@ func (s *Sequence) placeInAnotherEpoch(e *Event, seq uint64) Place {
 	last, passed := s.ended[e.Epoch]
 	// A checkpoint in a file can be behind what was published, so an epoch may follow the middle of another.
 	followsKnown := e.Seq == 1 && e.PrevEpoch != "" && e.PrevSeq <= s.lastSeqOf(e.PrevEpoch)
+	// A bridge that cannot trust what the feed holds goes back to Iggy's oldest change, and names no epoch before.
+	rescuesAfresh := e.Seq == 1 && e.PrevEpoch == "" && e.Reason == DestinationLost
 	switch {
 	case s.continuedBy(e):
 		return InOrder // even into a known epoch, for a reader that went back to before its first
@@ -145,6 +147,8 @@ func (s *Sequence) placeInAnotherEpoch(e *Event, seq uint64) Place {
 		return Repeat
 	case followsKnown:
 		return InOrder
+	case rescuesAfresh:
+		return AfterGap
 	case authorOf(e) == s.author && s.newest.isAfter(e):
 		return Repeat // of an epoch from before the reading began
 	case seq == 0:

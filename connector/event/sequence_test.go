@@ -50,3 +50,14 @@ func TestAChangeFromBeforeTheReadingIsARepeatAndALaterOneShowsAGap(t *testing.T)
 	expectPlace(t, &s, changeAt("a", 9, 50, noon.Add(-time.Hour)), event.Repeat) // of a history that a restore has undone
 	expectPlace(t, &s, changeAt("d", 4, 11, noon.Add(time.Hour)), event.AfterGap)
 }
+
+func TestARescueThatGoesBackAndKnowsNoEarlierEpochIsFollowed(t *testing.T) {
+	var s event.Sequence
+	expectPlace(t, &s, changeAt("a", 7, 7, noon), event.InOrder)
+	opening := changeAt("b", 1, 2, noon.Add(-time.Hour))
+	opening.Reason = event.DestinationLost
+	expectPlace(t, &s, opening, event.AfterGap)
+	expectPlace(t, &s, changeAt("b", 2, 7, noon), event.InOrder)
+	expectPlace(t, &s, changeAt("b", 3, 8, noon), event.InOrder)
+	expectPlace(t, &s, opening, event.Repeat)
+}

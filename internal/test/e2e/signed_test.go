@@ -318,6 +318,25 @@ func TestTurningSigningOnShowsOnceAsAGapAndTurningItOffDoesNot(t *testing.T) {
 	})
 }
 
+func TestAChangeWhileSigningIsTurnedOnShowsNoHole(t *testing.T) {
+	on(t, bothBrokers, func(t *testing.T, b broker) {
+		r := newRig(t, b, iggytest.Options{})
+		r.begin().stop()
+		r.sim.CreateStream("meanwhile")
+		r.sign()
+		running := r.start(nil)
+		r.awaitSignedName("meanwhile")
+		r.settle(running)
+
+		feed, _ := b.sinks()
+		testbed.Finish(t, 0, r.env, "verify", feed)
+		logged := testbed.Finish(t, 0, r.env, "log", "--json")
+		if strings.Contains(logged, "feed_gap") || strings.Count(logged, `"stream":"meanwhile"`) != 1 {
+			t.Errorf("want the change once, and no hole:\n%s", logged)
+		}
+	})
+}
+
 func turnSigningOnAndOff(t *testing.T, unsigning string) {
 	on(t, bothBrokers, func(t *testing.T, b broker) {
 		s := newScene(t, b)
