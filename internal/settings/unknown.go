@@ -16,9 +16,14 @@ type Unknown struct {
 	Name string
 	// Meant is the setting for which it is likely a typo, if there is one.
 	Meant string
+	// Cure, if the caller knows one, replaces the usual advice.
+	Cure string
 }
 
 func (u Unknown) String() string {
+	if u.Cure != "" {
+		return fmt.Sprintf("%+q is ignored: %s", u.Name, u.Cure)
+	}
 	if u.Meant == "" {
 		return fmt.Sprintf("%+q is not a setting and is ignored: --help lists the settings", u.Name)
 	}

@@ -57,7 +57,7 @@ func (p Program) check(ctx context.Context, asJSON bool) error {
 
 // checkSettings fails on a likely typo, which the bridge only warns of: a variable may be meant for another program.
 func (c *checklist) checkSettings(s *setup) {
-	for _, unknown := range s.reader.Unknowns() {
+	for _, unknown := range s.unknowns() {
 		if unknown.Meant != "" {
 			c.report("settings", errors.New(unknown.String()))
 		} else {

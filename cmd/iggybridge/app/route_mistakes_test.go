@@ -86,3 +86,10 @@ func TestAnOwnSinksVariablesAreNotARoutes(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAVariableOfARouteThatIsNotListedNamesTheList(t *testing.T) {
+	unknowns := readWith(t, minimal.With(env{"BRIDGE_ROUTE_ALERTS_TO": "nats"}), needs{}).unknowns()
+	if len(unknowns) != 1 || !strings.Contains(unknowns[0].String(), "BRIDGE_ROUTES does not list") {
+		t.Errorf("got %v", unknowns)
+	}
+}

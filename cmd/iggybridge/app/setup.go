@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/term"
 
@@ -52,11 +53,22 @@ type setup struct {
 	closers []func()
 }
 
+// unknowns lists the variables that are ignored. Those of a listed route are refused instead.
+func (s *setup) unknowns() []settings.Unknown {
+	unknowns := s.reader.Unknowns()
+	for i, unknown := range unknowns {
+		if strings.HasPrefix(unknown.Name, routePrefix) && unknown.Meant == "" {
+			unknowns[i].Cure = "BRIDGE_ROUTES does not list its route"
+		}
+	}
+	return unknowns
+}
+
 // load reads the settings, and makes the default logger follow them. Close the result.
 func (p Program) load(needs needs) (*setup, error) {
 	s := p.read(needs)
 	warnings := s.reader.Warnings()
-	for _, unknown := range s.reader.Unknowns() {
+	for _, unknown := range s.unknowns() {
 		warnings = append(warnings, unknown.String())
 	}
 	err := s.reader.Err()
