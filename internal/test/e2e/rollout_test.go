@@ -113,6 +113,9 @@ func TestStoppingTheOnlyCopyCostsNoChangeThatTheNewBridgeCouldRead(t *testing.T)
 // rollOutDuringOutage replaces every bridge while the target is down, and then evicts what only the new ones have read.
 // It is over before the round's other faults strike: a bridge that is killed rightly loses what only it still had.
 func (s *suite) rollOutDuringOutage() {
+	for _, b := range s.bridges { // one that the last round has just started may not catch signals yet
+		b.await("to answer", func(connector.Status) bool { return true })
+	}
 	setDown(s.target, true)
 	s.evict(smallRing, smallRing) // so that the new bridges soon have read it all
 	for i := range s.bridges {
