@@ -47,6 +47,9 @@ type Page struct {
 	Damage error
 }
 
+// LastEvicted returns the last op that the server no longer has, or zero.
+func (p Page) LastEvicted() uint64 { return max(p.OldestOp, 1) - 1 }
+
 // smallRecord is about the least that a record takes, in bytes.
 const smallRecord = 200
 

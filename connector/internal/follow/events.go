@@ -69,7 +69,7 @@ func (r *eventRenderer) beginsAtOp1(first iggy.Record, page iggy.Page) bool {
 	// Op 1 creates a user, which the feed may not carry.
 	at := &r.publisher.machine.Position
 	fromEarliest := r.publisher.cfg.From == iggy.Earliest && at.Start == 0 && at.Since == 0
-	return fromEarliest && lastEvicted(page) == 0
+	return fromEarliest && page.LastEvicted() == 0
 }
 
 // pageEnded sends a heartbeat if the feed had been quiet for long enough when the page was asked for.

@@ -62,7 +62,7 @@ func (p *publisher) readEarly(ctx context.Context) error {
 	}
 
 	// An earlier term may have read further, from a node that retained less.
-	boundary := max(lastEvicted(first.Page), m.Position.Seen)
+	boundary := max(first.LastEvicted(), m.Position.Seen)
 	if boundary > 0 {
 		if err := p.catchUp(ctx, boundary); err != nil {
 			return err

@@ -116,7 +116,7 @@ func (m *machine) expire(page iggy.Page) {
 
 	// Reading without a cursor cannot reveal a restore, unless there is a record
 	// to meet again. After a loss of everything, a marker will follow anyway.
-	evicted := lastEvicted(page)
+	evicted := page.LastEvicted()
 	canMeetRecordAgain := evicted < at.SkipTo.Op
 	markerFollowsAnyway := evicted < at.Done && m.Rebuild.Lost == m.Groups&iggy.Known
 	if at.Cursor != "" && (canMeetRecordAgain || markerFollowsAnyway) {
@@ -197,13 +197,13 @@ func (m *machine) opening(beginsAtOp1 bool) event.Opening {
 
 // followsOn reports whether a page from the earliest record leaves out nothing
 // after the position. With no cursor to judge, the server cannot say.
-func (m *machine) followsOn(page iggy.Page) bool { return lastEvicted(page) <= m.Position.Done }
+func (m *machine) followsOn(page iggy.Page) bool { return page.LastEvicted() <= m.Position.Done }
 
 // skipEvicted moves the position to where a page from the earliest record
 // begins, but not past limit. It leads to rescuing if records are lost that way.
 func (m *machine) skipEvicted(page iggy.Page, limit uint64) {
 	at := &m.Position
-	evicted := lastEvicted(page)
+	evicted := page.LastEvicted()
 	if !m.followsOn(page) {
 		feedBeginsHere := m.state() == early && at.LogID == ""
 		if !feedBeginsHere {
@@ -228,9 +228,6 @@ func (m *machine) missedEvicted(evicted uint64) bool {
 }
 
 func isResource(r iggy.Record) bool { return iggy.Resource.Has(iggy.GroupNamed(r.Group)) }
-
-// lastEvicted returns the last op before those that the server retains.
-func lastEvicted(page iggy.Page) uint64 { return max(page.OldestOp, 1) - 1 }
 
 // abandon leads to awaitingSnapshot. A head that is given is one that the snapshot must have reached.
 func (m *machine) abandon(reason event.Reason, head uint64) {

@@ -106,7 +106,7 @@ func (h *heldPages) awaitsFirstPage() bool { return h.earliest != nil && h.want.
 
 // beginAt notes where the first page begins, which no cursor names.
 func (h *heldPages) beginAt(first Answer) {
-	h.want.MinHead = lastEvicted(first.Page)
+	h.want.MinHead = first.LastEvicted()
 	h.head = first.HeadOp
 	h.earliest.first = Stretch{After: h.want.MinHead, UpTo: first.HeadOp}
 }
@@ -155,5 +155,3 @@ func (r *Reader) dropOldest() {
 	r.log.release(r, p)
 	pages.ledger.forgetUpTo(pages.unread[0].afterOp)
 }
-
-func lastEvicted(page iggy.Page) uint64 { return max(page.OldestOp, 1) - 1 }

@@ -106,7 +106,7 @@ func (c *Counter) evictedOps(r *Reader, ring int) []uint64 {
 	if ends.LogID != r.pages.want.LogID {
 		return nil
 	}
-	return ops[:countUpTo(ops, lastEvicted(ends))]
+	return ops[:countUpTo(ops, ends.LastEvicted())]
 }
 
 // countBoth counts two unbroken runs of one ring, and their overlap once.

@@ -58,7 +58,7 @@ func (l *Log) noteEnds(groups iggy.Groups, a Answer) {
 	for _, r := range l.readers {
 		if r.pages.want.Groups == groups && r.pages.acceptsHistory(a.LogID) {
 			r.pages.head = a.HeadOp
-			r.pages.evicted = lastEvicted(a.Page)
+			r.pages.evicted = a.LastEvicted()
 			r.onEnds(a.OldestOp, a.HeadOp)
 		}
 	}

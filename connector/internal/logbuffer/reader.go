@@ -199,7 +199,7 @@ func (r *Reader) LastEvicted(q iggy.Query) uint64 {
 	if q.LogID != "" && ends.LogID != q.LogID {
 		return 0
 	}
-	return lastEvicted(ends.Page)
+	return ends.LastEvicted()
 }
 
 // HasUnread reports whether the reader holds a page that it has not returned.
