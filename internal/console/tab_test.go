@@ -115,7 +115,8 @@ func (b tab) step(name string, run func(b tab)) {
 func (b tab) tabTo(selector string) {
 	b.t.Helper()
 	for range 25 {
-		if b.do(chromedp.KeyEvent(kb.Tab)); b.value(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
+		b.do(chromedp.KeyEvent(kb.Tab))
+		if b.value(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
 			return
 		}
 	}

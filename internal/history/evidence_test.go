@@ -206,7 +206,8 @@ func TestAnAnswerFromASignedFileSaysWhichSignaturesItChecks(t *testing.T) {
 	testbed.MustHold(t, said, "not checked", "BRIDGE_TRUSTED_KEYS_FILE")
 	said, _ = notesOnFile(t, signed, feedtest.Trusting(t, "key"))
 	testbed.MustHold(t, said, "verify --file checks them all")
-	if said, _ = notesOnFile(t, plain, nil); strings.Contains(said, "signatures") {
+	said, _ = notesOnFile(t, plain, nil)
+	if strings.Contains(said, "signatures") {
 		t.Errorf("of an unsigned file it said:\n%s", said)
 	}
 }

@@ -98,7 +98,8 @@ func TestASlowReaderGetsMessagesOfEverySize(t *testing.T) {
 	for _, end := range []int64{12, 13, 50, 1000, 1 << 20} {
 		read := uint64(0)
 		ok(t, feed.ReadFeed(t.Context(), 2, end, func(_ int64, data []byte) error {
-			if read++; read == 65 {
+			read++
+			if read == 65 {
 				time.Sleep(100 * time.Millisecond) // lets all that was asked for pile up
 			}
 			if seq := must(event.Decode(data)).Seq; seq != read {
