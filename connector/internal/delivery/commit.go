@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 )
 
@@ -75,14 +76,17 @@ func (w *writer) settle(a attempt) {
 	w.committed = a.checkpoint
 	w.unsettled = attempt{}
 	w.lease.committed(a.checkpoint)
-	w.monitor.reached(a.checkpoint.Feed, w.describe(a.checkpoint.Progress), asOf)
-	w.monitor.committed(steps, a.took)
+	w.monitor.committed(w.placeOf(a.checkpoint.Progress, asOf), steps, a.took)
 	for i := range steps {
 		if steps[i].stored != nil {
 			close(steps[i].stored)
 		}
 	}
 	w.pending = slices.Delete(w.pending, 0, len(steps))
+}
+
+func (w *writer) placeOf(p progress.Progress, asOf time.Time) place {
+	return place{feed: p.Feed, standing: w.describe(p), asOf: asOf}
 }
 
 // wrote reports whether found is from this writer's last commit, or from a later one whose outcome was unknown.

@@ -53,7 +53,8 @@ type problem struct {
 }
 
 // A Monitor turns what happens in a pipeline into its status and a quiet log.
-// It is safe for concurrent use.
+// It is safe for concurrent use. Each method takes all that one event changes, since
+// a probe that came between two calls would see a status that was never true.
 type Monitor struct {
 	log *slog.Logger
 
@@ -133,12 +134,6 @@ func (m *Monitor) sinkProblem() string {
 	return ""
 }
 
-func (m *Monitor) setWouldLose(wouldLose bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.wouldLose = wouldLose
-}
-
 func (m *Monitor) sourceProblem() string {
 	p := m.problems[sourceSide]
 	if p.cause == connector.CauseBehind && time.Since(p.since) < behindGrace {
@@ -147,21 +142,48 @@ func (m *Monitor) sourceProblem() string {
 	return p.text
 }
 
-// setRole logs no Waiting: the problem that caused it says more.
 func (m *Monitor) setRole(role connector.Role, holder string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.noteRole(role, holder)
+}
+
+// noteRole logs no Waiting: the problem that caused it says more.
+func (m *Monitor) noteRole(role connector.Role, holder string) {
 	m.status.Role = role
 	m.status.Holder = holder
-	if role != connector.Waiting {
-		m.hasDelivered = role == connector.Active
-		if m.lag.watchedSince.IsZero() {
-			m.lag.watchedSince = time.Now()
-		}
+	if role == connector.Waiting {
+		return
 	}
-	if logged := string(role) + holder; role != connector.Waiting && logged != m.loggedRole {
+	m.hasDelivered = role == connector.Active
+	if m.lag.watchedSince.IsZero() {
+		m.lag.watchedSince = time.Now()
+	}
+	if logged := string(role) + holder; logged != m.loggedRole {
 		m.loggedRole = logged
 		m.log.Info("now "+string(role), "holder", holder)
+	}
+}
+
+// A sighting is what a standby has learnt from one look at the checkpoint.
+type sighting struct {
+	holder    string
+	place     place
+	wouldLose bool
+	// objection is why this bridge must never take over, if there is a reason.
+	objection error
+}
+
+func (m *Monitor) stoodBy(s sighting) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.noteRole(connector.Standby, s.holder)
+	m.notePlace(s.place)
+	m.wouldLose = s.wouldLose
+	if s.objection != nil {
+		m.noteFailure(connector.CauseSink, s.objection)
+	} else {
+		m.clear(sinkSide)
 	}
 }
 
@@ -192,6 +214,10 @@ func (m *Monitor) letGo() {
 func (m *Monitor) Failed(cause connector.Cause, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.noteFailure(cause, err)
+}
+
+func (m *Monitor) noteFailure(cause connector.Cause, err error) {
 	m.status.Errors[cause]++
 	p := &m.problems[sideOf(cause)]
 	if p.cause != cause {
@@ -253,16 +279,28 @@ func (m *Monitor) Stored() (at progress.Position, known bool) {
 	return m.stored, m.knowsStored
 }
 
-// reached notes that the destination has come this far. If that is all that
-// the server had at asOf, nothing is stuck before the sink.
-func (m *Monitor) reached(feed progress.Feed, s Standing, asOf time.Time) {
+// A place is how far a destination has come.
+type place struct {
+	feed     progress.Feed
+	standing Standing
+	// asOf is when that was all that the server had, or zero.
+	asOf time.Time
+}
+
+// reached notes progress that needed no commit.
+func (m *Monitor) reached(p place) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.notePlace(p)
+}
+
+func (m *Monitor) notePlace(p place) {
+	s := p.standing
 	m.notReadyReason = s.NotReadyReason
 	m.stored = s.Position
 	m.knowsStored = true
-	m.status.Epoch = feed.Epoch
-	m.status.Seq = feed.Seq
+	m.status.Epoch = p.feed.Epoch
+	m.status.Seq = p.feed.Seq
 	m.status.Cursor = s.Cursor
 	m.status.Rebuilding = s.Rebuilding
 
@@ -271,18 +309,20 @@ func (m *Monitor) reached(feed progress.Feed, s Standing, asOf time.Time) {
 		m.status.LogID = cmp.Or(s.LogID, m.status.LogID)
 		m.status.Op = s.Op
 	}
-	if givesEveryChange && asOf.After(m.lag.proved) {
-		m.lag.proved = asOf
+	if givesEveryChange && p.asOf.After(m.lag.proved) {
+		m.lag.proved = p.asOf
 	}
-	if asOf.After(m.problems[sinkSide].latest) {
+	nothingIsStuck := p.asOf.After(m.problems[sinkSide].latest)
+	if nothingIsStuck {
 		m.clear(sinkSide)
 	}
 }
 
-// committed notes a commit. Only one with messages ends a problem of the sink.
-func (m *Monitor) committed(steps []Step, took time.Duration) {
+// committed notes a commit of these steps. Only one with messages ends a problem of the sink.
+func (m *Monitor) committed(p place, steps []Step, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.notePlace(p)
 	m.status.LastCommit = time.Now()
 	delivered := false
 	for i := range steps {

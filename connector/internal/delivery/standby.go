@@ -82,14 +82,12 @@ func (h *Holder) look(ctx context.Context, probeErr error) (isOurTurn bool, err 
 	case errors.Is(objection, ErrUnsure):
 		h.monitor.setRole(connector.Waiting, "")
 	case objection != nil:
-		h.standBy(found)
-		h.monitor.Failed(connector.CauseSink, objection)
+		h.standBy(found, objection)
 	case !free:
 		if probeErr == nil {
 			h.measureLagIfDue(ctx, found) // first, or a new standby would claim no lag meanwhile
 		}
-		h.standBy(found)
-		h.monitor.Recovered(connector.CauseSink)
+		h.standBy(found, nil)
 	case probeErr != nil:
 		h.monitor.setRole(connector.Waiting, "")
 		h.monitor.Recovered(connector.CauseSink)
@@ -121,13 +119,15 @@ func (h *Holder) watch(found checkpoint.Checkpoint, holder Liveness) error {
 	return nil
 }
 
-func (h *Holder) standBy(found checkpoint.Checkpoint) {
+func (h *Holder) standBy(found checkpoint.Checkpoint, objection error) {
 	h.destHasWorked = true
-	if keeper, ok := h.producer.(Keeper); ok {
-		h.monitor.setWouldLose(keeper.WouldLose(found))
-	}
-	h.monitor.setRole(connector.Standby, found.Lease.Holder)
-	h.monitor.reached(found.Feed, h.producer.Describe(found.Progress), time.Time{})
+	keeper, isKeeper := h.producer.(Keeper)
+	h.monitor.stoodBy(sighting{
+		holder:    found.Lease.Holder,
+		place:     place{feed: found.Feed, standing: h.producer.Describe(found.Progress)},
+		wouldLose: isKeeper && keeper.WouldLose(found),
+		objection: objection,
+	})
 }
 
 // measureLagIfDue finds out how far behind another bridge, or an earlier run, has left the destination.

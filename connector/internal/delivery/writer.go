@@ -254,7 +254,7 @@ func (w *writer) absorb(steps []Step) []Step {
 	for len(steps) > 0 && w.canWait(&steps[0]) {
 		s := &steps[0]
 		w.committed.Progress = s.After
-		w.monitor.reached(s.After.Feed, w.describe(s.After), s.AsOf)
+		w.monitor.reached(w.placeOf(s.After, s.AsOf))
 		steps = steps[1:]
 	}
 	return steps

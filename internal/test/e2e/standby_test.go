@@ -128,6 +128,7 @@ func TestHolderWithoutIggyLetsGo(t *testing.T) {
 func TestBridgeOfAnotherClusterNeverTakesOver(t *testing.T) {
 	on(t, bothBrokers, func(t *testing.T, broker broker) {
 		r := newRig(t, broker, iggytest.Options{})
+		r.env["BRIDGE_LEASE"] = "10s" // so that a starved holder does not pass for a dead one
 		production := r.begin()
 		elsewhere := testbed.Env{"BRIDGE_IGGY_URL": newSite(t, iggytest.Options{Seed: 1}).sim.URLs()[0], "BRIDGE_INSTANCE": "staging"}
 		staging := r.start(elsewhere)
@@ -139,7 +140,7 @@ func TestBridgeOfAnotherClusterNeverTakesOver(t *testing.T) {
 
 		production.stop()
 		r.sim.Churn(20)
-		// Nothing marks the moment at which it would have taken over, so it is watched for two leases.
+		// Nothing marks the moment at which it would have taken over, so it is watched for ten of its looks.
 		for watched := time.Now(); time.Since(watched) < 2*time.Second; time.Sleep(50 * time.Millisecond) {
 			if s := staging.sinks()[0]; s.Role == connector.Active || s.Ready {
 				t.Fatalf("the other cluster's bridge reports %+v", s)
