@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	measures   = choose("measure", "", "drain", "signed-drain", "follow", "snapshot", "history", "console", "route-drain", "route-follow", "route-resume", "route-many", "four-sinks", "buffer", "outage")
+	measures   = choose("measure", "", "drain", "catch-up", "signed-drain", "follow", "snapshot", "history", "console", "route-drain", "route-follow", "route-resume", "route-many", "four-sinks", "buffer", "outage")
 	brokers    = choose("broker", "all", "nats", "kafka")
 	contenders = choose("contender", "all", bridge, bento, limit)
 
@@ -61,6 +61,7 @@ func TestBenchmark(t *testing.T) {
 			r.name, r.broker = name, map[string]func(*testing.T) broker{"nats": startNATS, "kafka": startKafka}[name](t)
 			// The outages are last, because they leave a cold JVM.
 			r.measure(t, "drain", r.drain)
+			r.measure(t, "catch-up", r.catchUp)
 			r.measure(t, "signed-drain", r.signedDrain)
 			r.measure(t, "follow", r.follow)
 			r.measure(t, "snapshot", r.snapshot)

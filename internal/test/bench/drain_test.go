@@ -49,6 +49,35 @@ func (r rig) drain(t *testing.T, results *table) {
 	results.atMost("highest peak, MiB", results.most(peakRow, bridge), memoryTarget)
 }
 
+// catchUp restarts the bridge behind a backlog. Unlike a burst, that is safe in Iggy, so it needs no buffer.
+func (r rig) catchUp(t *testing.T, results *table) {
+	if !contenders.has(bridge) {
+		return
+	}
+	src, events := newBacklog(t, *records)
+	r.warm(t, events)
+	for range *rounds {
+		step(t, bridge, func(t *testing.T) { r.catchUpOnce(t, src, events, results) })
+	}
+	results.atMost("highest peak, MiB", results.most(peakRow, bridge), memoryTarget)
+}
+
+func (r rig) catchUpOnce(t *testing.T, src *source, events []event.Event, results *table) {
+	destination := r.create(t)
+	step(t, "first run", func(t *testing.T) { r.prime(t, bridge, src, destination, events) })
+	src.show(fullNode)
+
+	resume := quiet()
+	began := time.Now()
+	p := r.launch(t, bridge, src.url(), destination, nil)
+	line := r.watch(t, destination, len(events))
+	resume()
+
+	took := line.passed(t, r.verify(t, destination, len(events), changesCheck(events))).Sub(began)
+	results.add(speedRow, bridge, float64(len(events)-1)/took.Seconds())
+	results.add(peakRow, bridge, p.peak(t))
+}
+
 // signedDrain has the bridge alone, since no other contender signs.
 func (r rig) signedDrain(t *testing.T, results *table) {
 	if !contenders.has(bridge) {
