@@ -81,9 +81,18 @@ func (l *language) compile(expression string) (*program, mistakes) {
 		return nil, wrong
 	}
 	m := &meter{overloads: l.overloads, patterns: patterns, rounds: roundCosts(tree)}
-	plan, err := l.env.Program(checked, cel.CustomDecoratorV2(m.decorate), cel.EvalOptions(cel.OptOptimize))
+	planOf := func(part *ast.AST) (cel.Program, error) {
+		return l.env.PlanProgram(part, cel.CustomDecoratorV2(m.decorate), cel.EvalOptions(cel.OptOptimize))
+	}
+	plan, err := planOf(tree)
 	if err != nil { // such as int("x"), which is worked out now
 		return nil, mistakes{{placeOfError(tree.SourceInfo(), err), badArgument, err.Error()}}
+	}
+	if l.selects {
+		p := &prover{tree: tree, plan: planOf}
+		if wrong := p.checkCanMatch(l.variables); wrong != nil {
+			return nil, wrong
+		}
 	}
 	return &program{plan, tree.SourceInfo(), needs}, nil
 }

@@ -22,6 +22,7 @@ const (
 	unknownField fault = "there is no such field"
 	unknownValue fault = "this text fits none of the values that it is compared with"
 	wrongType    fault = "the types do not fit"
+	neverTrue    fault = "it can never match"
 )
 
 // A mistake is one reason to refuse an expression.

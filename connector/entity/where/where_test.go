@@ -84,7 +84,7 @@ func TestAnExpressionThatFailsDoesNotMatch(t *testing.T) {
 }
 
 func TestNoticesPass(t *testing.T) {
-	if matched, err := match(t, "false", &entity.Event{Gap: &entity.Gap{}}); !matched || err != nil {
+	if matched, err := match(t, `action == "deleted"`, &entity.Event{Gap: &entity.Gap{}}); !matched || err != nil {
 		t.Errorf("got %t, %v", matched, err)
 	}
 }
