@@ -53,6 +53,8 @@ func (s *store) Look(context.Context) (checkpoint.Checkpoint, error) {
 
 func (s *store) Acquire(ctx context.Context) (connector.Grant, error) {
 	saved, err := s.Look(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	return connector.Grant{Checkpoint: saved, Lost: s.lost, MaxBatch: s.maxBatch}, err
 }
 
@@ -173,6 +175,8 @@ func (r *rig) settle() {
 // expect requires that the route has caught up by sending these, besides what was expected before.
 func (r *rig) expect(want ...string) {
 	r.t.Helper()
+	// A snapshot has the op of the change before it, so the status can be there before what it mends is stored.
+	testbed.Eventually(r.t, fmt.Sprintf("the route has sent %q", want), func() bool { return len(r.store.all()) >= r.checked+len(want) })
 	r.settle()
 	var got []string
 	for _, e := range r.news() {
