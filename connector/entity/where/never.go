@@ -35,14 +35,16 @@ func always(result bool) condition {
 // checkCanMatch returns the cause if the whole filter is never true.
 func (p *prover) checkCanMatch(variables map[string]shape) mistakes {
 	whole := p.tree.Expr()
+	asksForNoticesAlone := isLiteral(whole) // nobody writes a bare false by mistake
 	switch {
-	case p.canHold(whole, variables):
+	case asksForNoticesAlone || p.canHold(whole, variables):
 		return nil
 	case p.contradiction != nil:
 		return mistakes{*p.contradiction}
 	}
 	return mistakes{mistakeAt(p.tree, whole.ID(), neverTrue,
-		`it can never match, since it is false whatever the event: replace the constant with a comparison such as action == "deleted"`)}
+		`it can never match, since it is false whatever the event: replace the constant with a comparison such as action == "deleted", `+
+			"or write just false to get only the notices")}
 }
 
 // canHold is given the shapes of the variables. In a loop it has none, since the loop's own may hide one.

@@ -13,7 +13,6 @@ import (
 func TestAFilterThatCanNeverMatchIsRefusedWithTheCure(t *testing.T) {
 	const constant = "false whatever the event: replace the constant"
 	for expression, want := range map[string]string{
-		`false`:                        constant,
 		`1 == 2`:                       constant,
 		`!true || "a" in ["b"]`:        constant,
 		`[1].exists(n, n == 2)`:        constant,
@@ -56,6 +55,12 @@ func TestAFilterThatOnlyLooksContradictoryMatches(t *testing.T) {
 		if matched, err := match(t, expression, grant); !matched {
 			t.Errorf("%s does not match: %v", expression, err)
 		}
+	}
+}
+
+func TestABareFalseIsAcceptedAndMatchesNothing(t *testing.T) {
+	if matched, err := match(t, `false`, grant); matched || err != nil {
+		t.Errorf("it gives %t and %v", matched, err)
 	}
 }
 
