@@ -208,11 +208,8 @@ func recipeOf(t *testing.T, heading string) testbed.Env {
 	}
 	env := testbed.Env{}
 	for _, name := range regexp.MustCompile(`(?m)^export (\w+)=`).FindAllSubmatch(block[1], -1) {
-		value, err := exec.CommandContext(t.Context(), "sh", "-c", fmt.Sprintf(`%sprintf %%s "$%s"`, block[1], name[1])).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		env[string(name[1])] = string(value)
+		shell := exec.Command("sh", "-c", fmt.Sprintf(`%sprintf %%s "$%s"`, block[1], name[1]))
+		env[string(name[1])] = testbed.Start(t, shell, nil, "").Finish(0)
 	}
 	return env
 }

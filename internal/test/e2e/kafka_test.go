@@ -17,11 +17,6 @@ import (
 	"iggybridge/internal/test/testbed"
 )
 
-func (b bridge) awaitLog(words string) {
-	b.t.Helper()
-	b.await("to log "+words, func(connector.Status) bool { return strings.Contains(b.Stderr(), words) })
-}
-
 func TestOAuthLosesNothingThroughRenewalsAndOutages(t *testing.T) {
 	t.Parallel()
 	issuer, addr := testbed.NewIssuer(t, 5*time.Second), testbed.FreeAddr(t)

@@ -132,6 +132,7 @@ func TestLagOfAFeedPassesToTheRouteWhenTheFeedCatchesUp(t *testing.T) {
 	r.env["BRIDGE_LEASE"] = "1m"
 	first = r.start(nil)
 	first.awaitRoute("alerts", "to be ready", routeIsReady)
+	first.awaitHolding("nats")
 	second := r.start(testbed.Env{"BRIDGE_INSTANCE": "second"})
 	second.awaitLagSince("alerts", connector.Standby, happened)
 	first.awaitTrouble(connector.CauseTooLarge, 3)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -274,6 +275,17 @@ func (b bridge) await(what string, cond func(connector.Status) bool) (found conn
 func (b bridge) awaitActive() connector.Status {
 	b.t.Helper()
 	return b.await("to be active", func(s connector.Status) bool { return s.Role == connector.Active })
+}
+
+// awaitHolding is for a bridge with several sinks, which each find their turn in their own time.
+func (b bridge) awaitHolding(sink string) {
+	b.t.Helper()
+	b.await("to hold "+sink, func(s connector.Status) bool { return s.Name == sink && s.Role == connector.Active })
+}
+
+func (b bridge) awaitLog(words string) {
+	b.t.Helper()
+	b.await("to log "+words, func(connector.Status) bool { return strings.Contains(b.Stderr(), words) })
 }
 
 // awaitTrouble waits until the bridge is not ready, and has failed n times for this cause.

@@ -93,13 +93,14 @@ func TestEveryEventOfTheFeedIsSignedAndNothingElse(t *testing.T) {
 func TestAKeyIsReplacedWithNoGapThroughAFailoverAndARestart(t *testing.T) {
 	on(t, bothBrokers, func(t *testing.T, b broker) {
 		r := newRig(t, b, iggytest.Options{})
+		r.env["BRIDGE_LEASE"] = "5s" // so that a starved holder keeps it until it is killed
 		keyFile := r.sign()
 		holder := r.begin()
 		standby := r.start(testbed.Env{"BRIDGE_INSTANCE": "second"})
 		standby.await("to stand by", func(s connector.Status) bool { return s.Role == connector.Standby })
 
 		must(t, os.WriteFile(keyFile, []byte(nextKey.Private[:60]), 0o600))
-		testbed.Eventually(t, "a warning of the half-written file", func() bool { return strings.Contains(holder.Stderr(), "is of no use now") })
+		holder.awaitLog("is of no use now")
 		r.progress()
 		wantSigned(t, r.feed.Values(), ourKey)
 
@@ -340,6 +341,7 @@ func TestAChangeWhileSigningIsTurnedOnShowsNoHole(t *testing.T) {
 func turnSigningOnAndOff(t *testing.T, unsigning string) {
 	on(t, bothBrokers, func(t *testing.T, b broker) {
 		s := newScene(t, b)
+		s.env["BRIDGE_LEASE"] = "10s" // each takeover from a starved bridge would be one more gap
 		all := s.route("all", nil)
 		startUnsigned := func() bridge { return bridge{testbed.StartBinary(t, unsigning, s.env), t} }
 		signing := testbed.Env{
@@ -355,6 +357,7 @@ func turnSigningOnAndOff(t *testing.T, unsigning string) {
 		s.awaitSnapshots(1)
 
 		old.stop()
+		s.awaitSnapshots(2) // the route tells of its own checkpoint without waiting for this
 		s.awaitSynced(2)
 		s.catchUp(all)
 		s.running.stop()
@@ -391,7 +394,7 @@ func TestARouteAsksForNoSnapshotThatItWouldNotTrust(t *testing.T) {
 	enough := s.feed.Len() + 6 // heartbeats, between which the route looks again
 	testbed.Eventually(t, "the feed to go on", func() bool { return s.feed.Len() >= enough })
 	s.verify("initial")
-	testbed.MustHold(t, s.running.Stderr(), "BRIDGE_SIGNING_KEY_FILE is missing")
+	s.running.awaitLog("BRIDGE_SIGNING_KEY_FILE is missing")
 	if sent := all.sent(); len(sent) > 0 {
 		t.Errorf("the route sent:%s", sent)
 	}

@@ -188,7 +188,8 @@ func TestRefusalAtFirstContactIsNoVerdictWhileAnotherNodeStarts(t *testing.T) {
 	b.awaitTrouble(connector.CauseIggy, 2)
 	r.sim.Node(1).SetStarting(false)
 	r.verify("initial")
-	testbed.MustHold(t, b.Stderr(), "refuses the bridge", r.sim.Node(0).URL())
+	b.awaitLog("refuses the bridge")
+	b.awaitLog(r.sim.Node(0).URL())
 }
 
 func TestPassingBehindCostsNoListing(t *testing.T) {

@@ -25,6 +25,7 @@ func TestAFeedAndARouteMoveToTheLargerSideOfASplitCluster(t *testing.T) {
 		}
 		hook := r.withWebhookRoute(b, "hook", fromCurrent)
 		running := r.start(nil)
+		running.AwaitReady() // the route can catch up before the feed's writer has connected
 		r.awaitPromise(promise.Route{Repeats: true}, hook.received)
 
 		heal := b.Split(leader)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -77,6 +78,7 @@ func TestDeposedBridgeIsRefusedAndNeverFencesItsSuccessor(t *testing.T) {
 		events, stateSink := broker.sinks()
 		r.env["BRIDGE_SINKS"], r.env["BRIDGE_LEASE"] = events+","+stateSink, "2s"
 		first, stopLoad := r.begin(), r.load()
+		first.awaitHolding(stateSink)
 		r.progress()
 		first.Pause()
 		second := r.standby()
@@ -130,9 +132,13 @@ func TestBridgeOfAnotherClusterNeverTakesOver(t *testing.T) {
 		r := newRig(t, broker, iggytest.Options{})
 		r.env["BRIDGE_LEASE"] = "10s" // so that a starved holder does not pass for a dead one
 		production := r.begin()
+		stopLoad := r.load() // an idle holder shows that it lives only every few seconds
 		elsewhere := testbed.Env{"BRIDGE_IGGY_URL": newSite(t, iggytest.Options{Seed: 1}).sim.URLs()[0], "BRIDGE_INSTANCE": "staging"}
 		staging := r.start(elsewhere)
-		status := staging.await("to see a holder, or a problem", func(s connector.Status) bool { return s.Holder != "" && s.Ready || s.Problem != "" })
+		status := staging.await("to be ready, or to object", func(s connector.Status) bool {
+			return s.Ready || strings.Contains(s.Problem, "another Iggy cluster")
+		})
+		stopLoad()
 		testbed.MustHold(t, status.Problem, "another Iggy cluster", "BRIDGE_CLUSTER")
 		if check := testbed.StartBridge(t, r.env.With(elsewhere), "check"); check.Wait() == 0 {
 			t.Errorf("check passed:\n%s", check.Stdout())

@@ -116,11 +116,13 @@ func TestSnapshotThatTheBrokerKeepsRefusingStaysOneProblem(t *testing.T) {
 		r.sim.PadStream(r.sim.CreateStream("large"), refused)
 		r.verify("initial")
 		relent := broker.refuse(refused)
+		earlier := b.Stderr() // which may tell of a recovery while the broker was starting
 		b.requestRebuild()
 		b.await("to be refused again and again", func(s connector.Status) bool {
 			return s.Errors[connector.CauseSink]+s.Errors[connector.CauseTooLarge] >= 6
 		})
-		if listed, log := strings.Count(b.Stderr(), `"reason":"requested"`), b.Stderr(); listed > 3 || strings.Contains(log, `"recovered"`) {
+		log := strings.TrimPrefix(b.Stderr(), earlier)
+		if listed := strings.Count(log, `"reason":"requested"`); listed > 3 || strings.Contains(log, `"recovered"`) {
 			t.Errorf("the snapshot was listed %d times, and a recovery logged %d times", listed, strings.Count(log, `"recovered"`))
 		}
 		relent()

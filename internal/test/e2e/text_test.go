@@ -56,7 +56,7 @@ func TestEventsAreCloudEventsAtTheirPromisedAddress(t *testing.T) {
 			values := r.feed.Values()
 			return r.feed.reached(r.sim.LogID(), r.sim.HeadOp()) && open(values[len(values)-1]).Type == "iggy.metadata.heartbeat"
 		})
-		r.verify("initial")
+		r.verify("initial", "requested") // the bridge itself asks for a snapshot, a second after the unknown record
 
 		for _, m := range r.feed.Messages() {
 			var e cloudevents.Event

@@ -44,6 +44,13 @@ func FreeAddr(t testing.TB) string {
 	return ""
 }
 
+// awaitFree is for a server that restarts within this process. A child that was
+// forked just before the server closed its port keeps that open until it execs.
+func awaitFree(t testing.TB, addr string) {
+	t.Helper()
+	Eventually(t, addr+" to be free", func() bool { return isFree(addr) })
+}
+
 func isFree(addr string) bool {
 	// A process forked meanwhile would keep the probe's port busy until it execs.
 	forking.Lock()

@@ -178,6 +178,7 @@ func (k *KafkaServer) start(nodes ...*kafkaNode) {
 	if k.Real() {
 		k.startJVMs(nodes)
 	} else {
+		awaitFree(k.t, nodes[0].behind)
 		must(k.t, "start kfake", nodes[0].startFake(k.dir))
 	}
 }

@@ -154,6 +154,7 @@ func (n *NATSServer) Start(i int, changes ...NATSOption) {
 		change(node.options)
 	}
 	if n.binary == "" {
+		awaitFree(n.t, node.addr)
 		must(n.t, "start NATS", node.embed())
 	} else {
 		must(n.t, "start "+n.binary, node.run(n.binary))
