@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -113,7 +114,7 @@ func TestCheckHoldsTheSettingsAgainstTheCheckpoint(t *testing.T) {
 	t.Parallel()
 	_, prod := startIggy(t, iggytest.Options{})
 	_, staging := startIggy(t, iggytest.Options{Seed: 7})
-	nats := env{"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": testbed.NATS(t).URL(), "BRIDGE_LEASE": "3s"}
+	nats := env{"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": testbed.NATS(t).URL(), "BRIDGE_LEASE": "10s"}
 	prod, staging = prod.With(nats), staging.With(nats)
 	bridge := startReady(t, prod)
 
@@ -206,4 +207,31 @@ func TestWhatStandsBeforeIggyIsBlamedForItsOwnFaults(t *testing.T) {
 		}
 		awaitPage(t, testbed.StartBridge(t, settings.With(changes)), "/readyz", http.StatusServiceUnavailable, want)
 	}
+}
+
+func TestWhatASinkWarnsOfIsARowOfCheck(t *testing.T) {
+	t.Parallel()
+	_, settings := startIggy(t, iggytest.Options{})
+	settings = settings.With(env{
+		"BRIDGE_SINKS": "nats,kafka", "BRIDGE_ROUTES": "team", "BRIDGE_ROUTE_TEAM_TO": "nats",
+		"BRIDGE_NATS_URL": testbed.NATS(t).URL(), "BRIDGE_KAFKA_BROKERS": testbed.Kafka(t).Brokers()[0], "BRIDGE_KAFKA_TOPIC": testbed.Name(t),
+	})
+	startReady(t, settings)
+	raised := settings.With(env{"BRIDGE_RETENTION": "30d"})
+
+	check := testbed.StartBridge(t, raised, "check")
+	check.Finish(0)
+	for _, row := range []string{
+		`(?m)^warn  nats: .* run: nats stream edit IGGY_METADATA --max-age=720h0m0s$`,
+		`(?m)^warn  kafka: .* run: kafka-configs.sh .* retention.ms=2592000000$`,
+		`(?m)^warn  team: .* run: nats stream edit IGGY_ROUTE_TEAM --max-age=720h0m0s$`,
+	} {
+		if rows := regexp.MustCompile(row).FindAllString(check.Stdout(), -1); len(rows) != 1 {
+			t.Errorf("want one row like %s in:\n%s", row, check.Stdout())
+		}
+	}
+	mustLack(t, check.Stderr(), "BRIDGE_RETENTION")
+
+	asJSON := finish(t, 0, raised.With(env{"BRIDGE_LOG_LEVEL": "error"}), "check", "--json")
+	mustHold(t, asJSON, `{"check":"nats","result":"warn",`, `{"check":"kafka","result":"warn",`)
 }

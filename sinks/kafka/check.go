@@ -114,6 +114,9 @@ func (c checkup) checkTopic(ctx context.Context, p *partition) (readable bool) {
 	} else {
 		c.report("settings of topic "+name, err)
 	}
+	if settings != nil {
+		p.warnOf(settings)
+	}
 
 	replicasErr := c.checkReplicas(p, settings)
 	err = errors.Join(p.wire.Permit(wire.Write), replicasErr)

@@ -59,7 +59,11 @@ func TestCheckSaysWhatTheBrokerDoesNotDisclose(t *testing.T) {
 	})
 	testbed.MustHold(t, untold(t, s.events(), false), "has Read and Write on topic "+s.cfg.Topic)
 	s.start()
+	log := s.logbook()
 	testbed.MustHold(t, untold(t, s.events(), true), "has Write on topic "+s.cfg.Topic+",", "has cleanup.policy=compact", "transaction.max.timeout.ms")
+	if log.String() != "" {
+		t.Errorf("it says so a second time: %s", log)
+	}
 }
 
 func TestCheckFailsWhereTheTransactionLogCannotBeMade(t *testing.T) {

@@ -29,8 +29,8 @@ type partition struct {
 	retention time.Duration
 	// batchBytes is the size up to which records share a batch.
 	batchBytes int
-	// inspected is set once the settings have been read, and warned of.
-	inspected bool
+	// warned is set once open has warned of the settings.
+	warned bool
 }
 
 func newPartition(cfg *Config, cluster *wire.Cluster, t topic, compression compress.Compression) *partition {
@@ -57,8 +57,13 @@ func (p *partition) openOnce(ctx context.Context) error {
 	if err := p.wire.Permit(wire.Read, wire.Write); err != nil {
 		return err
 	}
-	if _, err := p.inspect(ctx); err != nil {
+	settings, err := p.inspect(ctx)
+	if err != nil {
 		return err
+	}
+	if !p.warned {
+		p.warned = true
+		p.warnOf(settings)
 	}
 	if _, err := p.wire.End(ctx); err != nil { // fails until the leader knows that it is one
 		return err
@@ -77,10 +82,6 @@ func (p *partition) inspect(ctx context.Context) (wire.Settings, error) {
 	p.batchBytes = maxBatchBytes
 	if p.limit != 0 {
 		p.batchBytes = min(p.limit, maxBatchBytes)
-	}
-	if !p.inspected {
-		p.inspected = true
-		p.warnOf(found)
 	}
 	return found, p.topic.requireFit(found)
 }

@@ -25,8 +25,8 @@ func (p Program) checkCommand() *cobra.Command {
 }
 
 func (p Program) check(ctx context.Context, asJSON bool) error {
-	list := checklist{OK: true, quiet: asJSON}
-	s, err := p.load(needs{reportsWarnings: true})
+	list := &checklist{OK: true, quiet: asJSON}
+	s, err := p.load(needs{warnings: list})
 	if err != nil && asJSON {
 		list.report("settings", err)
 		return errors.Join(err, list.printJSON())
@@ -34,16 +34,8 @@ func (p Program) check(ctx context.Context, asJSON bool) error {
 	if err != nil {
 		return err
 	}
-	defer s.close()
-
-	list.checkSettings(s)
-	list.checkKeys(s)
-	list.checkIggy(ctx, s)
-	list.checkHost(ctx, s)
-	for _, o := range s.outputs {
-		list.checkOutput(ctx, s, o)
-	}
-	list.checkStreams(ctx, s)
+	list.checkAll(ctx, s)
+	s.close() // before the list is printed, since a sink may warn as it closes
 	if asJSON {
 		if err := list.printJSON(); err != nil {
 			return err
@@ -53,6 +45,17 @@ func (p Program) check(ctx context.Context, asJSON bool) error {
 		return errReported
 	}
 	return nil
+}
+
+func (c *checklist) checkAll(ctx context.Context, s *setup) {
+	c.checkSettings(s)
+	c.checkKeys(s)
+	c.checkIggy(ctx, s)
+	c.checkHost(ctx, s)
+	for _, o := range s.outputs {
+		c.checkOutput(ctx, s, o)
+	}
+	c.checkStreams(ctx, s)
 }
 
 // checkSettings fails on a likely typo, which the bridge only warns of: a variable may be meant for another program.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"iggybridge/internal/base/rawjson"
 )
@@ -14,6 +15,8 @@ type checklist struct {
 	OK     bool          `json:"ok"`
 	Checks []checkResult `json:"checks"`
 	quiet  bool
+	// mu guards Checks, since a sink may warn from any goroutine.
+	mu sync.Mutex
 	// logID names Iggy's history, once a node has answered.
 	logID string
 }
@@ -57,6 +60,8 @@ func (c *checklist) warn(what, format string, args ...any) {
 
 func (c *checklist) add(result verdict, what, detail string) {
 	detail = strings.ReplaceAll(detail, "\n", "; ")
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.Checks = append(c.Checks, checkResult{Check: what, Result: result, Detail: detail})
 	if c.quiet {
 		return
@@ -68,7 +73,11 @@ func (c *checklist) add(result verdict, what, detail string) {
 	fmt.Println(line)
 }
 
-func (c *checklist) printJSON() error { return printJSON(c) }
+func (c *checklist) printJSON() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return printJSON(c)
+}
 
 // printJSON escapes what could steer a terminal.
 func printJSON(value any) error {

@@ -27,7 +27,7 @@ type Instance struct {
 	Route bool
 	// Retention is how long it should keep an event, if it has a say. It is negative for ever.
 	Retention time.Duration
-	// Logger adds the name to each line.
+	// Logger adds the name to each line. The command check shows its warnings as rows.
 	Logger *slog.Logger
 
 	// keys is nil unless the bridge signs.

@@ -26,8 +26,8 @@ type needs struct {
 	noFeed bool
 	// only names the one output that is wanted. It may be a kind that BRIDGE_SINKS lacks.
 	only string
-	// reportsWarnings keeps the settings' warnings out of the log.
-	reportsWarnings bool
+	// warnings, if set, keeps those of the settings and the sinks out of the log, for rows of check.
+	warnings *checklist
 }
 
 func (n needs) includes(output string) bool {
@@ -83,7 +83,7 @@ func (p Program) load(needs needs) (*setup, error) {
 		}
 		return nil, usageError{err}
 	}
-	if !needs.reportsWarnings {
+	if needs.warnings == nil {
 		for _, warning := range warnings {
 			slog.Warn(warning)
 		}

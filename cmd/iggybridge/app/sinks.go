@@ -150,11 +150,19 @@ func (s *setup) instance(name string) Instance {
 	return Instance{
 		Name:               name,
 		Source:             s.config.Pipeline.Source,
-		Logger:             slog.With("sink", name),
+		Logger:             s.loggerOf(name),
 		Retention:          s.config.Retention,
 		keys:               s.config.Pipeline.Keys,
 		retentionIsDefault: !s.reader.Given(&s.config.Retention),
 	}
+}
+
+func (s *setup) loggerOf(sink string) *slog.Logger {
+	logger := slog.With("sink", sink)
+	if list := s.needs.warnings; list != nil {
+		return slog.New(warningRows{list: list, sink: sink, rest: logger.Handler()})
+	}
+	return logger
 }
 
 // open makes a sink, which the setup will close. It returns nil after a mistake in the settings.
