@@ -42,7 +42,7 @@ func readWords(rawQuery string, keys []string) (words history.Words, format hist
 			return words, format, &history.WordError{Name: key, Problem: "is given more than once: choose one"}
 		}
 	}
-	if err := refuseBlankName(query, keys); err != nil {
+	if err := refuseBlanks(query, keys); err != nil {
 		return words, format, err
 	}
 	words = wordsOf(query)
@@ -60,15 +60,17 @@ func readWords(rawQuery string, keys []string) (words history.Words, format hist
 	return words, history.JSON, err
 }
 
-// refuseBlankName keeps a script's unset variable from widening a question, as the commands do.
-func refuseBlankName(query url.Values, keys []string) error {
-	isBlank := func(key string) bool { return query.Has(key) && query.Get(key) == "" }
-	isAccess := slices.Contains(keys, "topic")
-	switch {
-	case isBlank("user"):
-		return &history.WordError{Name: "user", Problem: "is empty: leave it out to ask about everyone"}
-	case isAccess && isBlank("stream"):
-		return &history.WordError{Name: "stream", Problem: "is empty: leave it out to ask about everything"}
+// refuseBlanks keeps a script's unset variable from widening a question, or moving it to the present, as the commands do.
+func refuseBlanks(query url.Values, keys []string) error {
+	leftOutMeans := map[string]string{"user": "everyone", "topic": "everything", "at": "the present", "op": "the present"}
+	if isAccess := slices.Contains(keys, "topic"); isAccess {
+		leftOutMeans["stream"] = "everything"
+	}
+	for _, key := range keys {
+		isBlank := query.Has(key) && query.Get(key) == ""
+		if meaning := leftOutMeans[key]; isBlank && meaning != "" {
+			return &history.WordError{Name: key, Problem: "is empty: leave it out to ask about " + meaning}
+		}
 	}
 	return nil
 }
