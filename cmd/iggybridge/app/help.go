@@ -43,7 +43,7 @@ func (p Program) addHelp(root *cobra.Command) {
 func (p Program) settingsHelp() string {
 	var help strings.Builder
 	fmt.Fprintf(&help, "\nThe kinds of sink are %s.\n", kindNames(p.Kinds))
-	help.WriteString("\nSettings are environment variables. An empty value counts as unset.\n")
+	help.WriteString("\nSettings are environment variables. An empty value counts as unset, except in a route's STREAMS and WHERE.\n")
 	help.WriteString(settings.Help(config.IggyPrefix, new(config.Iggy)))
 	help.WriteString(settings.Help(settings.Prefix, new(config.Bridge)))
 	listed := map[string]bool{}
