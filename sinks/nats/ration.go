@@ -74,6 +74,5 @@ func (r *reading) hasRoomForConsumer(ctx context.Context) (bool, error) {
 }
 
 func isConsumerLimit(err error) bool {
-	var refusal *jetstream.APIError
-	return errors.As(err, &refusal) && refusal.ErrorCode == jetstream.JSErrCodeMaximumConsumersLimit
+	return hasCode(err, jetstream.JSErrCodeMaximumConsumersLimit)
 }

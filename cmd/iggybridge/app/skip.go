@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +51,5 @@ func adminToken() (string, error) {
 	if !v.AdminToken.IsSet() {
 		return "", errors.New("BRIDGE_ADMIN_TOKEN is not set: give this command and the running bridge the same one")
 	}
-	token, err := v.AdminToken.Read()
-	return strings.TrimSpace(token), err
+	return settings.ReadTrimmed(v.AdminToken)
 }
