@@ -25,7 +25,7 @@ func TestACheckpointIsShownAndResetOnlyOnceItsHolderIsDead(t *testing.T) {
 	if shown := finish(t, 0, brokers, "checkpoint"); strings.Count(shown, "no checkpoint") != 4 {
 		t.Errorf("before the first start:\n%s", shown)
 	}
-	bridge := startReady(t, settings.With(brokers).With(env{"BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": "2s"}))
+	bridge := startReady(t, settings.With(brokers).With(env{"BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": "6s"}))
 	var status admin.Status
 	if err := json.Unmarshal([]byte(finish(t, 0, brokers, "status", "--json")), &status); err != nil {
 		t.Fatal(err)

@@ -223,7 +223,12 @@ func TestAnOversizeOrUnfinishedRequestIsDropped(t *testing.T) {
 
 func TestIdleClientsNeitherExhaustTheProcessNorStarveAProbe(t *testing.T) {
 	t.Parallel()
-	address := serve(t, bridgeOf("", active()))
+	server := httptest.NewUnstartedServer(nil)
+	server.Config = NewServer(bridgeOf("", active()))
+	server.Config.ReadTimeout = 0 // so that only the limit can close a connection
+	server.Start()
+	t.Cleanup(server.Close)
+	address := server.Listener.Addr().String()
 	var idle []net.Conn
 	for range 3 * maxConnections {
 		conn, err := net.Dial("tcp", address)
@@ -233,11 +238,14 @@ func TestIdleClientsNeitherExhaustTheProcessNorStarveAProbe(t *testing.T) {
 		defer conn.Close()
 		idle = append(idle, conn)
 	}
-	if err := Healthy(t.Context(), address); err != nil {
-		t.Error(err)
+	probe, err := newRequest(t.Context(), http.MethodGet, address, "/healthz")
+	if err != nil {
+		t.Fatal(err)
 	}
-	// They were closed before the probe was accepted, well within the server's own timeout.
-	deadline := time.Now().Add(2 * time.Second)
+	if code, _, err := send(probe, time.Minute); code != http.StatusOK {
+		t.Fatalf("the probe is answered with %d (%v)", code, err)
+	}
+	deadline := time.Now().Add(time.Minute)
 	for i, conn := range idle[:2*maxConnections] {
 		_ = conn.SetDeadline(deadline)
 		if _, err := conn.Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {

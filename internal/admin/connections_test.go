@@ -31,3 +31,16 @@ func TestNoRushOfConnectionsCutsAProbeBeforeItCanBeAnswered(t *testing.T) {
 		}
 	})
 }
+
+func TestAProbeWaitsOneGraceForEachFullLoadBeforeIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var limit connectionLimit
+		began := time.Now()
+		for range 3*maxConnections + 1 {
+			limit.track(new(watchedConn), http.StateNew)
+		}
+		if waited := time.Since(began); waited != 3*grace {
+			t.Errorf("the last waited %s, want %s", waited, 3*grace)
+		}
+	})
+}

@@ -98,6 +98,7 @@ func TestInChromiumThePagesWorkByKeyboardAndOnAPhone(t *testing.T) {
 		b.do(chromedp.Navigate(r.url + topicPage))
 		b.tabTo("[name=at]")
 		b.do(chromedp.KeyEvent(time.Now().UTC().Format(time.RFC3339Nano) + kb.Enter))
+		b.await(`new URLSearchParams(location.search).has("at")`) // the page with the form has the same texts
 		b.awaitText("As it was on")
 		b.awaitText(`Topic a\nb\u202e&amp;{{.}}'%00`)
 	})

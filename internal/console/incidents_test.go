@@ -27,7 +27,7 @@ type site struct {
 	hookRefuses atomic.Bool
 }
 
-func newSite(t *testing.T) *site {
+func newSite(t *testing.T, lease string) *site {
 	s := &site{nats: testbed.NATS(t)}
 	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if s.hookRefuses.Load() {
@@ -37,7 +37,7 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(hook.Close)
 	s.iggy, s.env = testbed.Iggy(t, iggytest.Options{})
 	s.env = s.env.With(testbed.Env{
-		"BRIDGE_CLUSTER": "prod", "BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": "3s", "BRIDGE_VIEW_TOKEN": viewToken,
+		"BRIDGE_CLUSTER": "prod", "BRIDGE_INSTANCE": "first", "BRIDGE_LEASE": lease, "BRIDGE_VIEW_TOKEN": viewToken,
 		"BRIDGE_SINKS": "nats", "BRIDGE_NATS_URL": s.nats.URL(), "BRIDGE_ROUTES": "alerts", "BRIDGE_ROUTE_ALERTS_TO": hook.URL,
 	})
 	s.bridge = testbed.StartReady(t, s.env)
@@ -68,7 +68,7 @@ const (
 func TestInChromiumEachIncidentShows(t *testing.T) {
 	b := newTab(t)
 	t.Parallel()
-	s := newSite(t)
+	s := newSite(t, "3s")
 	ui := "http://" + s.bridge.Addr() + "/ui/"
 	s.iggy.CreateStream("shop")
 	b.emulate("light", 1280)
@@ -144,7 +144,7 @@ func TestInChromiumEachIncidentShows(t *testing.T) {
 func TestInChromiumAStandbyBehindAProxyTakesOver(t *testing.T) {
 	b := newTab(t)
 	t.Parallel()
-	s := newSite(t)
+	s := newSite(t, "10s") // so that the standby does not take over from a holder that is only starved
 	standby := testbed.StartReady(t, s.env.With(testbed.Env{"BRIDGE_INSTANCE": "second"}))
 	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: standby.Addr()})
 	forward.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {

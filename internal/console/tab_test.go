@@ -65,18 +65,18 @@ func (b tab) do(actions ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-// await waits until a JavaScript expression is true.
+// await waits until a JavaScript expression is true of a page that has loaded, and so has run its script.
 func (b tab) await(expression string) {
 	b.t.Helper()
 	testbed.Eventually(b.t, expression, func() bool {
-		holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")")) // it fails while a page loads
+		holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState == 'complete' && Boolean("+expression+")")) // it fails while a page loads
 		return holds
 	})
 }
 
 func (b tab) awaitText(text string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf("document.readyState == 'complete' && document.body.innerText.includes(%q)", text))
+	b.await(fmt.Sprintf("document.body.innerText.includes(%q)", text))
 }
 
 func (b tab) value(expression string) string {
@@ -95,6 +95,7 @@ func (b tab) emulate(scheme string, width int64) {
 	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
 		b.t.Fatal(err)
 	}
+	b.await(fmt.Sprintf(`innerWidth == %d && matchMedia("(prefers-color-scheme: %s)").matches`, width, scheme))
 }
 
 func (b tab) moveTo(zone string) {

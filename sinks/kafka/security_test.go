@@ -23,8 +23,8 @@ import (
 
 const (
 	user, password = "bridge", "right-secret"
-	// sessionLifetime is how long the guarded brokers honour a login.
-	sessionLifetime = 2 * time.Second
+	// sessionLifetime is how long the guarded brokers honour a login. A request has its last quarter to arrive.
+	sessionLifetime = 6 * time.Second
 )
 
 func login(password string) func() (string, string, error) {

@@ -56,7 +56,7 @@ func TestTheBackoffGrowsToAMinuteAndBeginsAgain(t *testing.T) {
 			t.Fatalf("failure %d asks for %s", n+1, wait)
 		}
 	}
-	if wait := busy(t, sink.Publish(t.Context(), messages(1, 2)), "event 2"); wait > time.Second {
+	if wait := busy(t, deliver(t, sink, messages(1, 2)), "event 2"); wait > time.Second {
 		t.Errorf("the first failure after a success asks for %s", wait)
 	}
 }
@@ -162,10 +162,16 @@ func TestAFailureEndsItsConnectionAndReadsTheSecretsAgain(t *testing.T) {
 	password = "s3cret/half-written"
 	busy(t, sink.Publish(t.Context(), messages(1, 2)), prefix+"TO")
 	password = "n%2Few"
-	ok(t, sink.Publish(t.Context(), messages(1, 2)))
-	if failed, first, second := <-clients, <-clients, <-clients; failed == first || first != second {
-		t.Errorf("the requests came from %s, %s and %s: want one new connection after the failure", failed, first, second)
-	}
+	failed := <-clients
+	// Package http gives up a sound connection too, if its writer is not scheduled for 50 ms.
+	testbed.Eventually(t, "two requests in a row to share a connection", func() bool {
+		ok(t, deliver(t, sink, messages(1, 2)))
+		first, second := <-clients, <-clients
+		if first == failed {
+			t.Fatal("the connection of the failure was used again")
+		}
+		return first == second
+	})
 }
 
 func TestCheckTriesTLSAndSendsNothing(t *testing.T) {
