@@ -168,13 +168,13 @@ func (w *writer) yieldTo(ctx context.Context, batch []Step, busy *connector.Busy
 		return nil
 	}
 	w.batches.failed(size)
-	w.monitor.Failed(connector.CauseSink, busy)
 	wait := max(busy.Wait, delay.Shortest)
 	if haveMessages(w.pending) {
 		w.noteFailure(began, wait)
 	} else {
 		w.holdOff(wait)
 	}
+	w.monitor.Failed(connector.CauseSink, busy) // last, so that whoever sees the problem can skip its event
 	return nil
 }
 
