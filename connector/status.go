@@ -78,6 +78,8 @@ type Status struct {
 	// CompleteAt is the time up to which the destination is known to lack nothing,
 	// whichever bridge writes it. Until that is known, it is when this one first reached it.
 	CompleteAt time.Time `json:"complete_at,omitzero"`
+	// CompleteAtIsAssumed means that it is not known yet, so nothing may be built on it.
+	CompleteAtIsAssumed bool `json:"-"`
 	// LastCommit is when a commit last succeeded. Renewing the lease is one.
 	LastCommit time.Time `json:"last_commit,omitzero"`
 

@@ -46,7 +46,11 @@ type moment struct {
 }
 
 func (f *Feed) now() moment {
-	return moment{at: time.Now(), feedCompleteAt: f.writerStatus().CompleteAt}
+	now := moment{at: time.Now()}
+	if written := f.writerStatus(); !written.CompleteAtIsAssumed {
+		now.feedCompleteAt = written.CompleteAt
+	}
+	return now
 }
 
 // vouchedFor returns up to when a route lacks nothing, if it has read all that the feed held

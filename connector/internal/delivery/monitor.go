@@ -103,6 +103,7 @@ func (m *Monitor) Status() connector.Status {
 	s.Rebuilds = maps.Clone(s.Rebuilds)
 	s.Errors = maps.Clone(s.Errors)
 	s.CompleteAt = m.lag.completeAt()
+	s.CompleteAtIsAssumed = m.lag.proved.IsZero()
 
 	sink := m.sinkProblem()
 	source := m.sourceProblem()

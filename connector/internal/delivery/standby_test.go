@@ -63,6 +63,20 @@ func TestAStandbyThatObjectsIsNeverReady(t *testing.T) {
 	})
 }
 
+func TestALagThatWasNotMeasuredIsMarkedAsAssumed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := new(broker)
+		holder := start(t, b, 100, nil)
+		standby := start(t, b, 100, nil) // whose producer cannot tell the lag
+		if s := holder.Status(); s.CompleteAtIsAssumed {
+			t.Errorf("the holder shows %+v", s)
+		}
+		if s := standby.Status(); s.CompleteAt.IsZero() || !s.CompleteAtIsAssumed {
+			t.Errorf("the standby shows %+v", s)
+		}
+	})
+}
+
 func TestAStandbyNeverShowsItsRoleWithoutTheHoldersPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, s := range statusesOfAStandby(t, nil) {
