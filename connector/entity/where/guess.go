@@ -20,18 +20,39 @@ type guess struct {
 	value   ref.Val
 	// offset is -1 or 1 for a value just below or above that one, which equals no literal.
 	offset types.Int
+	// implies is what follows from that value for other subjects.
+	implies implied
+}
+
+// about returns all that a subject can be if the guess is right, or nil if it can be anything.
+func (g guess) about(subject string) []guess {
+	if g.subject == subject {
+		return []guess{g}
+	}
+	for _, list := range g.implies.emptyLists {
+		if subject == "size("+list+")" || subject == list+".size()" {
+			return []guess{{subject: subject, value: types.IntZero}}
+		}
+	}
+	return guessesOfTexts(subject, g.implies.texts[subject])
+}
+
+func guessesOfTexts(subject string, texts []string) (guesses []guess) {
+	for _, text := range texts {
+		guesses = append(guesses, guess{subject: subject, value: types.String(text)})
+	}
+	return guesses
 }
 
 // guessesOf returns all the values of a subject if they are known, and otherwise one of each kind that the literals tell apart.
 func guessesOf(subject string, known shape, literals []ref.Val) (guesses []guess) {
 	if len(known) == 1 && known[0].texts != nil {
-		for _, text := range known[0].texts {
-			guesses = append(guesses, guess{subject, types.String(text), 0})
-		}
-		return guesses
+		return guessesOfTexts(subject, known[0].texts)
 	}
 	for _, value := range literals {
-		guesses = append(guesses, guess{subject, value, -1}, guess{subject, value, 0}, guess{subject, value, 1})
+		for _, offset := range []types.Int{-1, 0, 1} {
+			guesses = append(guesses, guess{subject: subject, value: value, offset: offset})
+		}
 	}
 	return guesses
 }
@@ -73,6 +94,13 @@ func comparisonOf(e ast.Expr) comparison {
 	return comparison{e, operators.Equals, []ref.Val{types.True}}
 }
 
+func withoutDyn(e ast.Expr) ast.Expr {
+	if call := e.AsCall(); call.FunctionName() == overloads.TypeConvertDyn {
+		return call.Args()[0]
+	}
+	return e
+}
+
 func isLiteral(e ast.Expr) bool { return e.Kind() == ast.LiteralKind }
 
 func isListOfLiterals(e ast.Expr) bool {
@@ -84,20 +112,17 @@ func isListOfLiterals(e ast.Expr) bool {
 type subjects map[string][]ref.Val
 
 func (s subjects) add(c comparison) condition {
-	if call := c.subject.AsCall(); call.FunctionName() == overloads.TypeConvertDyn {
-		c.subject = call.Args()[0]
-	}
-	subject, err := parser.Unparse(c.subject, nil)
+	subject, err := parser.Unparse(withoutDyn(c.subject), nil)
 	if err != nil { // it holds a loop
 		return eitherWay
 	}
 	s[subject] = append(s[subject], c.literals...)
 	return func(g guess, wanted bool) bool {
-		if g.subject != subject {
-			return true
-		}
-		result, isKnown := c.resultFor(g)
-		return !isKnown || result == wanted
+		possible := g.about(subject)
+		return possible == nil || slices.ContainsFunc(possible, func(value guess) bool {
+			result, isKnown := c.resultFor(value)
+			return !isKnown || result == wanted
+		})
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // A prover finds a filter that no event can match, since it is constant or contradicts itself.
-// It tries the values of one subject at a time, and takes all else to go either way. So it refuses no sound filter.
+// It tries the values of one subject at a time, and takes all that does not follow from it to go either way. So it refuses no sound filter.
 type prover struct {
 	tree *ast.AST
 	// plan makes a program of one part of the expression.
@@ -65,6 +65,21 @@ func (p *prover) canHold(e ast.Expr, variables map[string]shape) bool {
 			return false
 		}
 	}
+	inLoop := variables == nil
+	return inLoop || p.canHoldAcrossFields(e, c, variables)
+}
+
+// canHoldAcrossFields tries each deciding field, named in the filter or not, with what it implies for the others.
+func (p *prover) canHoldAcrossFields(e ast.Expr, c condition, variables map[string]shape) bool {
+	for _, field := range decidingFields {
+		holdsFor := func(value string) bool {
+			return c(guess{subject: field.name, value: types.String(value), implies: field.implies(value)}, true)
+		}
+		if !slices.ContainsFunc(variables[field.name][0].texts, holdsFor) {
+			p.contradiction = new(mistakeAt(p.tree, e.ID(), neverTrue, "it can never match, since %s", field.explanation))
+			return false
+		}
+	}
 	return true
 }
 
@@ -80,10 +95,22 @@ func (p *prover) conditionOf(e ast.Expr, compared subjects) condition {
 	if result, isConstant := p.evaluate(e).(types.Bool); isConstant {
 		return always(bool(result))
 	}
-	if test, found := testOfExists(e); found && !p.canHold(test, nil) {
+	test, isExists := testOfExists(e)
+	switch {
+	case !isExists:
+		return compared.add(comparisonOf(e))
+	case !p.canHold(test, nil):
 		return always(false)
 	}
-	return compared.add(comparisonOf(e))
+	return needsAnElement(e.AsComprehension().IterRange())
+}
+
+// needsAnElement is the condition of the macro exists, which is false of an empty list.
+func needsAnElement(list ast.Expr) condition {
+	return func(g guess, wanted bool) bool {
+		isEmpty := slices.Contains(g.implies.emptyLists, withoutDyn(list).AsIdent())
+		return !wanted || !isEmpty
+	}
 }
 
 func combine(function string, parts []condition) condition {

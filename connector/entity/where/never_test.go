@@ -30,6 +30,16 @@ func TestAFilterThatCanNeverMatchIsRefusedWithTheCure(t *testing.T) {
 		`exact && !exact`: "no value of exact",
 		`op == 1 && op == 2 || names.user == "a" && names.user != "a"`:         "no value of names.user",
 		`revoked.exists(g, g.stream in ["a"] && g.stream == "b") && op > 5000`: "no value of g.stream",
+
+		`names.stream == "orders" && size(granted) > 0`:                            "find a grant on a stream with granted.exists",
+		`names.topic == "paid" && revoked.exists(g, g.permission == "read_topic")`: "no one group has all of that",
+		`group == "users" && names.stream.startsWith("sales")`:                     "no one group has all of that",
+		`group in ["streams", "topics"] && granted.size() != 0`:                    "no one group has all of that",
+		`names.user == "bob" && names.topic == "paid"`:                             "no one group has all of that",
+		`group == "topics" && kind == "user_created"`:                              "no one group has all of that",
+		`cause == "snapshot" && actor.username == "bob"`:                           "no kind and no actor",
+		`action == "created" && changes.exists(c, c.path == "/name")`:              "only an update has changes",
+		`action == "deleted" && size(granted) > 0`:                                 "a delete grants nothing",
 	} {
 		_, err := where.Compile(expression)
 		if err == nil || !strings.Contains(err.Error(), "it can never match") || !strings.Contains(err.Error(), want) {
@@ -49,6 +59,9 @@ func TestAFilterThatOnlyLooksContradictoryMatches(t *testing.T) {
 		`names.user != "a" && names.user.startsWith("b") && names.user.endsWith("ob")`,
 		`["a", "b"].exists(x, x == "a") && ["a", "b"].exists(x, x == "b")`,
 		`["x"].exists(action, action == "x" && .action == "updated") && action == "updated"`,
+		`names.stream == "orders" || size(granted) > 0`,
+		`names.stream != "orders" && size(granted) > 0 && !(names.topic in ["a", "b"])`,
+		`[{"stream": "a", "user": "b"}].exists(names, names.stream == "a" && names.user == "b")`,
 		`revoked.all(g, false) && !revoked.exists(g, false)`,
 		`has(actor.user_id) && actor.?user_id.hasValue() && after.?status.orValue("") == "active"`,
 	} {
