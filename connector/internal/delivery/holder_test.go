@@ -265,25 +265,27 @@ func TestAHolderThatLetsGoToNobodyKeepsItsTermAndItsProblem(t *testing.T) {
 }
 
 func TestABusyDestinationIsLeftAloneWhileTheLeaseIsKept(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b, offers := new(broker), []time.Time{}
-		br := start(t, b, 1, func(_ []connector.Message, store func() error) error {
-			offers = append(offers, time.Now())
-			if len(offers) == 1 {
-				return &connector.BusyError{Wait: 2 * lease, Err: errors.New("over the quota")}
+	for _, wait := range []time.Duration{2 * lease, 5 * lease} {
+		synctest.Test(t, func(t *testing.T) {
+			b, offers := new(broker), []time.Time{}
+			br := start(t, b, 1, func(_ []connector.Message, store func() error) error {
+				offers = append(offers, time.Now())
+				if len(offers) == 1 {
+					return &connector.BusyError{Wait: wait, Err: errors.New("over the quota")}
+				}
+				return store()
+			})
+			standby := start(t, b, 1, nil)
+			if s := br.Status(); s.Ready || !strings.Contains(s.Problem, "over the quota") {
+				t.Errorf("while it waits, it is %+v", s)
 			}
-			return store()
+			time.Sleep(wait + lease)
+			wantEachOnce(t, b, 1)
+			if len(offers) != 2 || offers[1].Sub(offers[0]) != wait || standby.Status().Role != connector.Standby {
+				t.Errorf("with a wait of %s the offers came at %v, and the standby is %s", wait, offers, standby.Status().Role)
+			}
 		})
-		standby := start(t, b, 1, nil)
-		if s := br.Status(); s.Ready || !strings.Contains(s.Problem, "over the quota") {
-			t.Errorf("while it waits, it is %+v", s)
-		}
-		time.Sleep(3 * lease)
-		wantEachOnce(t, b, 1)
-		if len(offers) != 2 || offers[1].Sub(offers[0]) != 2*lease || standby.Status().Role != connector.Standby {
-			t.Errorf("the offers came at %v, and the standby is %s", offers, standby.Status().Role)
-		}
-	})
+	}
 }
 
 func TestAWaitThatADestinationAsksForIsKeptWhenTheHolderLetsGo(t *testing.T) {
@@ -300,11 +302,11 @@ func TestAWaitThatADestinationAsksForIsKeptWhenTheHolderLetsGo(t *testing.T) {
 		b := new(broker)
 		start(t, b, 1, busy)
 		standby := start(t, b, 1, busy)
-		time.Sleep(wait + lease)
+		time.Sleep(2*wait + lease)
 		if s := standby.Status(); s.Role != connector.Active {
-			t.Errorf("after the first wait, the standby is %+v", s)
+			t.Errorf("after the second wait, the standby is %+v", s)
 		}
-		time.Sleep(2 * wait)
+		time.Sleep(wait)
 		mu.Lock()
 		defer mu.Unlock()
 		if len(offers) != 4 {

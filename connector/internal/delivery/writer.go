@@ -180,11 +180,15 @@ func (w *writer) yieldTo(ctx context.Context, batch []Step, busy *connector.Busy
 
 // noteFailure notes that an offer of messages which began then has failed, and puts off the next.
 func (w *writer) noteFailure(began time.Time, wait time.Duration) {
-	if w.failingSince.IsZero() {
+	isFirst := w.failingSince.IsZero()
+	if isFirst {
 		w.failingSince = began
 	}
 	w.noteHeld()
 	w.holdOff(wait)
+	if isFirst { // a destination that asks for one long wait, as under a quota, has its chance after it
+		w.mustLetGo = w.hasFailedTooLongAt(time.Now())
+	}
 }
 
 // noteHeld tells the lag, and an operator who wants to skip it, which message is the oldest.
@@ -214,8 +218,12 @@ func (w *writer) offerUpTo(ctx context.Context, batch []Step, tooLarge *connecto
 // holdOff puts off the next offer, and leaves it to a standby if messages will have failed for too long by then.
 func (w *writer) holdOff(wait time.Duration) {
 	w.offerAt = time.Now().Add(wait)
+	w.mustLetGo = w.hasFailedTooLongAt(w.offerAt)
+}
+
+func (w *writer) hasFailedTooLongAt(t time.Time) bool {
 	isFailing := !w.failingSince.IsZero()
-	w.mustLetGo = isFailing && w.offerAt.Sub(w.failingSince) > LeasesBeforeLettingGo*w.leaseDuration
+	return isFailing && t.Sub(w.failingSince) > LeasesBeforeLettingGo*w.leaseDuration
 }
 
 func (w *writer) isHoldingOff() bool { return time.Now().Before(w.offerAt) }
