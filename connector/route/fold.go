@@ -27,8 +27,9 @@ type locatedFold struct {
 	epoch        string
 	// at is the last event that was read.
 	at progress.Location
-	// staging means that it was the start marker or an item of a snapshot.
-	staging bool
+	// lastKind and lastSeq are of the last event that was folded.
+	lastKind event.Kind
+	lastSeq  uint64
 	// diverged means that version 0.1 would have given other events since the base.
 	diverged bool
 }
@@ -69,7 +70,7 @@ func (f *locatedFold) apply(e *feed.Stored, emit func(*entity.Event) error) erro
 	if e.Seq == 1 {
 		f.opened, f.epoch = f.at, e.Epoch
 	}
-	f.staging = e.Kind() == event.KindStarted || e.Kind() == event.KindItem
+	f.lastKind, f.lastSeq = e.Kind(), e.Seq
 	base := f.Base()
 	err := f.Apply(e.Event, emit)
 	if f.Base() != base {
@@ -95,7 +96,7 @@ func (f *locatedFold) lacksPartitionsOf(e *feed.Stored) bool {
 
 // mendsAfter returns the offset after which a snapshot must begin to be of use: those that were read have not helped.
 func (f *locatedFold) mendsAfter() int64 {
-	if f.staging {
+	if insideSnapshot := f.lastKind == event.KindStarted || f.lastKind == event.KindItem; insideSnapshot {
 		return f.opened.Offset - 1
 	}
 	return f.at.Offset

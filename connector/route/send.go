@@ -65,14 +65,46 @@ func (s *sender) list(ctx context.Context) error {
 	if at.Listing == "" {
 		return s.beginListing()
 	}
+	rest, err := s.awaitRestOfOp(ctx)
+	if err != nil {
+		return err
+	}
 	s.route.setNotReady(s.awaitedMend())
 	b := s.newBatch(ctx, at.Done)
-	if err := s.fold.List(at.Listing, at.Resync, b.take); err != nil {
+	if err := s.listWith(rest, b.take); err != nil {
 		return err
 	}
 	b.sendDigest()
-	at.Listing, at.Resync, at.Done = "", "", 0
+	at.Listing, at.Resync = "", ""
+	s.noteFolded()
 	b.end()
+	return nil
+}
+
+// listWith puts the rest of the fold's op before synced, which tells a consumer that it holds the state after that op.
+func (s *sender) listWith(rest []feed.Stored, emit func(*entity.Event) error) error {
+	at := &s.progress.Route
+	var ending []*entity.Event
+	err := s.fold.List(at.Listing, at.Resync, func(e *entity.Event) error {
+		if e.Synced == nil && ending == nil {
+			return emit(e)
+		}
+		ending = append(ending, e)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for i := range rest {
+		if err := s.fold.apply(&rest[i], emit); err != nil {
+			return err
+		}
+	}
+	for _, e := range ending {
+		if err := emit(e); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -79,7 +79,7 @@ type consumer struct {
 	begun, awaitsSynced bool
 	// lost holds the groups that gaps have named since the last synced.
 	lost []string
-	// inexact means that the last events were initial ones, of which some are not exact.
+	// inexact means that some of the initial events which await their synced are not exact.
 	inexact bool
 	// record is the last one since which nothing was lost, or nil.
 	record *located
@@ -142,6 +142,7 @@ func (c *consumer) synced(e *event) error {
 	c.record = nil
 	c.lost = nil
 	if c.inexact {
+		c.inexact = false
 		return nil // the route began inside a loss
 	}
 	err := errors.New("the server never had this op")
@@ -176,7 +177,9 @@ func (c *consumer) change(e *event) error {
 		return err
 	}
 	c.touched[e.Subject] = true
-	c.inexact = d.Cause == "initial" && (c.inexact || !d.Exact)
+	if d.Cause == "initial" && !d.Exact {
+		c.inexact = true
+	}
 	if after == nil {
 		delete(c.held, e.Subject)
 	} else {
