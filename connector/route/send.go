@@ -53,7 +53,14 @@ func (s *sender) deliver(ctx context.Context, e *feed.Stored, done int) error {
 }
 
 // beginListing saves the listing's place and id before its first event, so that a repeat is the same.
-func (s *sender) beginListing() error {
+func (s *sender) beginListing(ctx context.Context) error {
+	// A route from latest sends no state, and its alerts need each record.
+	if !s.progress.Route.Latest {
+		if err := s.finishOp(ctx); err != nil {
+			return err
+		}
+	}
+	s.noteFolded()
 	s.progress.Route.Listing = rand.Text()
 	s.save()
 	return s.out.Flush()
@@ -63,48 +70,16 @@ func (s *sender) beginListing() error {
 func (s *sender) list(ctx context.Context) error {
 	at := &s.progress.Route
 	if at.Listing == "" {
-		return s.beginListing()
-	}
-	rest, err := s.awaitRestOfOp(ctx)
-	if err != nil {
-		return err
+		return s.beginListing(ctx)
 	}
 	s.route.setNotReady(s.awaitedMend())
 	b := s.newBatch(ctx, at.Done)
-	if err := s.listWith(rest, b.take); err != nil {
+	if err := s.fold.List(at.Listing, at.Resync, b.take); err != nil {
 		return err
 	}
 	b.sendDigest()
-	at.Listing, at.Resync = "", ""
-	s.noteFolded()
+	at.Listing, at.Resync, at.Done = "", "", 0
 	b.end()
-	return nil
-}
-
-// listWith puts the rest of the fold's op before synced, which tells a consumer that it holds the state after that op.
-func (s *sender) listWith(rest []feed.Stored, emit func(*entity.Event) error) error {
-	at := &s.progress.Route
-	var ending []*entity.Event
-	err := s.fold.List(at.Listing, at.Resync, func(e *entity.Event) error {
-		if e.Synced == nil && ending == nil {
-			return emit(e)
-		}
-		ending = append(ending, e)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for i := range rest {
-		if err := s.fold.apply(&rest[i], emit); err != nil {
-			return err
-		}
-	}
-	for _, e := range ending {
-		if err := emit(e); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 

@@ -68,8 +68,7 @@ func (s *sender) start(ctx context.Context) error {
 	if startsAtOp1 {
 		return s.startAtOp1(ctx, &next)
 	}
-	s.noteFolded()
-	return s.beginListing()
+	return s.beginListing(ctx)
 }
 
 // chooseStart goes by the settings, unless the route has lost its place: it then starts as close after that as the feed allows.
