@@ -80,6 +80,10 @@ func (c *capture) judge(needed iggy.Groups) (*State, error) {
 	s.loss = cover.spoiling(s.At, c.offset, carried)
 	s.Lost = s.loss.Groups
 	s.Groups = carried &^ s.Lost
+	if feedHasEnded {
+		// Only of resources does the state show that records are still to come.
+		s.unfinished = cover.lastOp.unfinished() & iggy.Resource & s.Groups
+	}
 	unshown := iggy.Known &^ s.Groups
 	for group := range unshown.Each() {
 		s.items.RemoveBetween(group, "", "")

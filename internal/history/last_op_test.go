@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,6 +40,41 @@ func opsOfSeveralRecords(sim *iggytest.Server) {
 	root.SetActive(users[1], false)
 	root.DeleteTopic(shop, orders)
 	root.DeleteStream(shop)
+}
+
+func TestAnAnswerSaysSoIfTheFeedEndsInsideAnOp(t *testing.T) {
+	b := running(t, iggytest.Options{Now: ticking()})
+	opsOfSeveralRecords(b.Iggy)
+	b.Settle()
+	events, past := b.Events(), b.Iggy.Histories()[0]
+	cuts := 0
+	for i, message := range events {
+		last, _ := event.Decode(message)
+		if last.Kind() != event.KindChange {
+			continue
+		}
+		saysSo := false
+		cut := history.Feed{Reader: memfeed.Of(events[:i+1]...), Note: func(text string) {
+			saysSo = saysSo || strings.Contains(text, "ends inside op")
+		}}
+		state, err := cut.Browse(t.Context(), history.Moment{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		lacks := ""
+		for group := range iggy.Resource.Each() {
+			lacks += differenceOf(state, past, state.Known.Op, group)
+		}
+		if saysSo != (lacks != "") {
+			t.Errorf("after %s the note is %t, and the difference is %.200q", last.Type, saysSo, lacks)
+		}
+		if saysSo {
+			cuts++
+		}
+	}
+	if cuts == 0 {
+		t.Error("no feed ended inside an op")
+	}
 }
 
 func TestAnOpThatALossCutShortIsNotTakenForWhole(t *testing.T) {

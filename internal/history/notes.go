@@ -110,6 +110,10 @@ func (f Feed) noteLastSign(s *State) {
 	if s.isAsOfLastSign {
 		f.note("The feed is complete up to %s, its last sign of life, so the answer is as of then.", s.Known)
 	}
+	if s.unfinished != 0 {
+		f.note("The feed ends inside op %d, so this lacks some of what that op did to %s. Ask again, or ask for op %d.",
+			s.Known.Op, groupList(s.unfinished), s.Known.Op-1)
+	}
 }
 
 // noteMissing says which of some groups a state lacks, and why.

@@ -32,7 +32,9 @@ type State struct {
 	loss Gap
 	// isAsOfLastSign means that the moment is after the feed's last sign of life.
 	isAsOfLastSign bool
-	clocks         clocks
+	// unfinished are the groups that op Known goes on to change, in records that the feed does not hold yet.
+	unfinished iggy.Groups
+	clocks     clocks
 }
 
 // StateAt returns the state at a moment, or a [*Refusal] if one of the needed groups is inside a loss then.
