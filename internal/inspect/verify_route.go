@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"iggybridge/checkpoint"
+	"iggybridge/checkpoint/progress"
 	"iggybridge/connector"
 	"iggybridge/connector/consumer"
 	"iggybridge/connector/entity"
@@ -135,11 +136,25 @@ func (c *routeConsumer) judge(ctx context.Context, s *server) {
 	case lacksLastSent:
 		c.verdict.addf("gap: the destination lacks event %d of epoch %.80q, which the checkpoint counts", lastSent.Seq, lastSent.Epoch)
 	default:
-		met := s.meet(ctx, position{logID: at.LogID, groups: c.route.Scope.Carried(), op: at.Op}, &c.verdict)
+		met := s.meet(ctx, c.position(s), &c.verdict)
 		if met && !c.route.Filtered {
 			c.compare(s.snapshot.State)
 		}
 	}
+}
+
+// position takes the route's op for whole, unless the server has a record after the route's last.
+func (c *routeConsumer) position(s *server) position {
+	at := c.saved.Route
+	reached := position{logID: at.LogID, groups: c.route.Scope.Carried(), op: at.Op}
+	var last progress.Mark
+	_, err := fmt.Sscanf(at.At.ID, "%d-%d-%s", &last.Op, &last.Ordinal, &last.Checksum)
+	endsWithRecord := err == nil && last.Op == at.Op
+	if endsWithRecord && last.Before(s.newestOf(reached.groups)) {
+		reached.op = at.Op - 1
+		reached.tail = last
+	}
+	return reached
 }
 
 func (c *routeConsumer) compare(server *mirror.State) {
