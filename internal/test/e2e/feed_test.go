@@ -92,18 +92,25 @@ func (f *feed) awaitMarker(t *testing.T, n int) {
 // verify waits until the feed has caught up with a simulator at rest, judges it, and demands exactly these rebuilds.
 func (f *feed) verify(t *testing.T, sim *iggytest.Server, opts judge.Options, rebuilds ...string) judge.Summary {
 	t.Helper()
+	summary := f.verifyAfter(t, sim, opts, len(rebuilds))
+	if got := f.rebuilds(); !slices.Equal(got, rebuilds) {
+		t.Fatalf("the feed was rebuilt for %v, want %v", got, rebuilds)
+	}
+	return summary
+}
+
+// verifyAfter is verify for a feed that has at least so many rebuilds, whatever their reasons.
+func (f *feed) verifyAfter(t *testing.T, sim *iggytest.Server, opts judge.Options, rebuilds int) judge.Summary {
+	t.Helper()
 	var events [][]byte
 	testbed.Eventually(t, "the feed to catch up", func() bool {
-		rebuilt := len(f.rebuilds()) >= len(rebuilds)
+		rebuilt := len(f.rebuilds()) >= rebuilds
 		events = f.Values()
 		return rebuilt && judge.CaughtUp(events, sim, opts.Groups)
 	})
 	summary, err := judge.Feed(events, sim, opts)
 	if err != nil {
 		t.Fatalf("the feed is %v", err)
-	}
-	if got := f.rebuilds(); !slices.Equal(got, rebuilds) {
-		t.Fatalf("the feed was rebuilt for %v, want %v", got, rebuilds)
 	}
 	return summary
 }

@@ -49,7 +49,7 @@ func TestOAuthLosesNothingThroughRenewalsAndOutages(t *testing.T) {
 	for tokens := len(issuer.Signed()) + 4; len(issuer.Signed()) < tokens; {
 		r.progress()
 	}
-	failures := b.sinks()[0].Errors[connector.CauseSink]
+	failures := b.firstSink().Errors[connector.CauseSink]
 	issuer.Down.Store(true)
 	b.await("to run out of tokens", func(s connector.Status) bool { return !s.Route && !s.Ready && s.Errors[connector.CauseSink] > failures })
 	issuer.Down.Store(false)
@@ -105,7 +105,8 @@ func TestKafkaQuotaCausesNoTakeoverAndNoAbort(t *testing.T) {
 	r.sim.Churn(1500) // over a megabyte
 	holder.awaitLog("producer_byte_rate")
 	r.verify("initial")
-	if now := standby.sinks()[0]; now.Role != connector.Standby || now.Holder != first.Holder || holder.awaitActive().Errors[connector.CauseFenced] > 0 {
+	now := standby.await("to find the holder", func(s connector.Status) bool { return s.Role != connector.Waiting })
+	if now.Role != connector.Standby || now.Commits > 0 || now.Holder != first.Holder || holder.awaitActive().Errors[connector.CauseFenced] > 0 {
 		t.Errorf("there was a takeover, and the standby is now %+v", now)
 	}
 

@@ -272,6 +272,11 @@ func (b bridge) await(what string, cond func(connector.Status) bool) (found conn
 	return found
 }
 
+func (b bridge) firstSink() connector.Status {
+	b.t.Helper()
+	return b.await("to answer", func(connector.Status) bool { return true })
+}
+
 func (b bridge) awaitActive() connector.Status {
 	b.t.Helper()
 	return b.await("to be active", func(s connector.Status) bool { return s.Role == connector.Active })

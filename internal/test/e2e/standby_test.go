@@ -148,7 +148,7 @@ func TestBridgeOfAnotherClusterNeverTakesOver(t *testing.T) {
 		r.sim.Churn(20)
 		// Nothing marks the moment at which it would have taken over, so it is watched for ten of its looks.
 		for watched := time.Now(); time.Since(watched) < 2*time.Second; time.Sleep(50 * time.Millisecond) {
-			if s := staging.sinks()[0]; s.Role == connector.Active || s.Ready {
+			if s := staging.firstSink(); s.Role == connector.Active || s.Ready {
 				t.Fatalf("the other cluster's bridge reports %+v", s)
 			}
 		}

@@ -49,6 +49,13 @@ func (s *side) forced() []string {
 	return slices.DeleteFunc(s.feed.rebuilds(), func(reason string) bool { return reason == "requested" })
 }
 
+func (s *side) wantForcedRebuilds(t *testing.T) {
+	t.Helper()
+	if got := s.forced(); !slices.Equal(got, s.rebuilds) {
+		t.Fatalf("a feed was rebuilt for %v, but the faults called for %v", got, s.rebuilds)
+	}
+}
+
 func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 	t.Parallel()
 	count, seed := number(t, "FAULTS", uint64(len(faults))), number(t, "FAULT_SEED", rand.Uint64N(1e9))
@@ -87,7 +94,8 @@ func TestNothingIsLostOrRepeatedUnderFaults(t *testing.T) {
 	}
 	for _, side := range s.sides {
 		events, keys := side.sinks()
-		saw := side.feed.verify(t, s.sim, judge.Options{}, side.feed.rebuilds()...)
+		saw := side.feed.verifyAfter(t, s.sim, judge.Options{}, len(side.rebuilds)) // one that was requested may come at any time
+		side.wantForcedRebuilds(t)
 		side.state.verify(t, s.sim)
 		if suiteSigns() {
 			wantSigned(t, side.feed.Values(), ourKey)
@@ -181,9 +189,7 @@ func (s *suite) play(round []fault) {
 		}
 	}
 	for _, side := range s.sides {
-		if got := side.forced(); !slices.Equal(got, side.rebuilds) {
-			s.t.Fatalf("a feed was rebuilt for %v, but the faults called for %v", got, side.rebuilds)
-		}
+		side.wantForcedRebuilds(s.t)
 	}
 }
 

@@ -77,6 +77,8 @@ type consumer struct {
 	last    place
 
 	begun, awaitsSynced bool
+	// beganInLoss means that the first listing is under way, after a gap that it does not mend.
+	beganInLoss bool
 	// lost holds the groups that gaps have named since the last synced.
 	lost []string
 	// inexact means that some of the initial events which await their synced are not exact.
@@ -114,6 +116,7 @@ func (c *consumer) take(body []byte) error {
 	if !c.begun {
 		c.begun = true
 		c.awaitsSynced = true
+		c.beganInLoss = e.Type == "iggy.entity.gap" && !e.Data.Resync
 	}
 	c.seen[e.ID] = e.place
 	c.last = e.place
@@ -140,7 +143,10 @@ func (c *consumer) synced(e *event) error {
 	}
 	c.awaitsSynced = false
 	c.record = nil
-	c.lost = nil
+	if !c.beganInLoss {
+		c.lost = nil
+	}
+	c.beganInLoss = false
 	if c.inexact {
 		c.inexact = false
 		return nil // the route began inside a loss
