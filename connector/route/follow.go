@@ -80,7 +80,7 @@ func (s *sender) rejoin(ctx context.Context) (from, end int64, err error) {
 	case hasEvents && s.fold.isContinuedBy(&oldest):
 		return oldest.Offset, end, nil
 	case hasEvents:
-		return 0, 0, errPlaceLost
+		return at.Offset + 1, end, s.awaitPlace(ctx, at)
 	case end > at.Offset:
 		return at.Offset + 1, end, nil // all has aged out, and the next event shows whether any was new
 	}

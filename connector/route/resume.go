@@ -28,6 +28,9 @@ func (s *sender) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if feedEndsEarlier := inHand.ID == ""; feedEndsEarlier {
+		return s.awaitPlace(ctx, at.At) // and then the route resumes again
+	}
 	if locationOf(&inHand) != at.At {
 		return errPlaceLost
 	}
