@@ -57,7 +57,7 @@ func (s *sender) checkNotOvertaken(ctx context.Context, next *feed.Stored) error
 	}
 	held, err := s.route.feed.holds(ctx, s.fold.at)
 	if err == nil && !held {
-		return errPlaceLost
+		return s.awaitPlace(ctx, s.fold.at)
 	}
 	return err
 }
